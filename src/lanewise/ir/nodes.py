@@ -1,0 +1,156 @@
+"""Values, ops, regions and kernels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from lanewise.errors import NOWHERE, Dim3, Location, Remark
+from lanewise.ir import ops
+from lanewise.ir.ops import Opcode, Trait
+from lanewise.ir.types import BOOL, Type
+
+MAX_GRID: Dim3 = (2**31 - 1, 65535, 65535)
+
+
+class Value:
+    """An op's result, a region's argument or a constant."""
+
+    __slots__ = ("__weakref__", "number", "op", "type")
+
+    def __init__(self, type: Type, op: Op | None = None, number: Any = None) -> None:
+        self.type = type
+        self.op = op
+        self.number = number
+        """The int or float of a constant, else None."""
+
+    def made_by(self, opcode: Opcode) -> Sequence[Value]:
+        """The operands of the op that defines this, if it has that opcode; else nothing."""
+        return self.op.operands if self.op is not None and self.op.opcode is opcode else ()
+
+
+_constants: WeakValueDictionary[tuple[Type, object], Value] = WeakValueDictionary()
+
+
+def constant(type: Type, number: float) -> Value:
+    """Constants stand in no region, and equal ones are one object."""
+    if type.kind == "float":
+        with np.errstate(over="ignore"):
+            rounded = type.dtype.type(number)
+        number, key = float(rounded), rounded.tobytes()
+    else:
+        number = key = type.wrap(int(number))
+    known = _constants.get((type, key))
+    return known or _constants.setdefault((type, key), Value(type, None, number))
+
+
+def undefined(type: Type) -> Value:
+    """A constant that no lane's behaviour depends on, so anything may stand in for it."""
+    return _constants.setdefault((type, None), Value(type, None, 0))
+
+
+def is_undefined(value: Value) -> bool:
+    return value.number == 0 and value is undefined(value.type)
+
+
+TRUE, FALSE = constant(BOOL, 1), constant(BOOL, 0)
+
+
+class Op:
+    __slots__ = ("attribute", "location", "opcode", "operands", "regions", "results")
+
+    def __init__(
+        self,
+        opcode: Opcode,
+        operands: Iterable[Value],
+        result_types: Iterable[Type] = (),
+        attribute: Any = None,
+        regions: Sequence[Region] = (),
+        location: Location = NOWHERE,
+    ) -> None:
+        self.opcode = opcode
+        self.operands = list(operands)
+        self.results = [Value(type, self) for type in result_types]
+        self.attribute = attribute
+        self.regions = regions
+        self.location = location
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+    def walk(self) -> Iterator[Op]:
+        """This op and all within it, in order."""
+        pending = [self]
+        while pending:
+            op = pending.pop()
+            yield op
+            for region in reversed(op.regions):
+                pending += reversed(region.ops)
+
+    def has(self, traits: Trait) -> bool:
+        """Whether this op, or any within it, has one of the traits."""
+        return any(int.__and__(op.opcode.traits, traits) for op in self.walk())
+
+    def defined(self) -> set[Value]:
+        """The values that exist only within this op's regions."""
+        inner = {result for op in self.walk() if op is not self for result in op.results}
+        return inner.union(*(region.arguments for op in self.walk() for region in op.regions))
+
+
+class Region:
+    """A straight list of ops that ends with a `yield`."""
+
+    __slots__ = ("arguments", "ops")
+
+    def __init__(self, argument_types: Iterable[Type] = ()) -> None:
+        self.arguments = [Value(type) for type in argument_types]
+        self.ops: list[Op] = []
+
+    @property
+    def yielded(self) -> list[Value]:
+        return self.ops[-1].operands
+
+    @property
+    def breaks(self) -> list[Op]:
+        return [op for op in self.ops if op.opcode is ops.BREAK_IF]
+
+    def walk(self) -> Iterator[Op]:
+        for op in self.ops:
+            yield from op.walk()
+
+
+@dataclass(eq=False)
+class Kernel:
+    """What one thread does, and the facts about its launch that no parameter carries."""
+
+    name: str
+    body: Region
+    block: Dim3
+    warp_size: int = 32
+    max_grid: Dim3 = MAX_GRID
+    remarks: set[Remark] = field(default_factory=set)
+
+    @property
+    def threads(self) -> int:
+        return self.block[0] * self.block[1] * self.block[2]
+
+    @property
+    def warps(self) -> int:
+        return -(-self.threads // self.warp_size)
+
+    def remark(self, location: Location, kind: str, message: str, fixed: bool = True) -> None:
+        self.remarks.add(Remark(*location, kind, message, fixed))
+
+
+def coordinates(number: Any, extents: Dim3) -> Any:
+    """The x, y and z of a block or thread (or an array of them), numbered with x fastest."""
+    return (
+        number % extents[0],
+        number // extents[0] % extents[1],
+        number // extents[0] // extents[1],
+    )

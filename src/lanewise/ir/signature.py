@@ -1,0 +1,53 @@
+"""How a launch's arguments become a kernel's parameters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+ELEMENT_TYPES = tuple(
+    np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")
+)
+
+
+@dataclass(frozen=True)
+class ScalarArgument:
+    """One parameter."""
+
+    dtype: np.dtype[Any]
+
+
+@dataclass(frozen=True)
+class ArrayArgument:
+    """A pointer parameter, then an i64 for each extent, then an i64 for each stride in bytes."""
+
+    dtype: np.dtype[Any]
+    ndim: int
+
+
+@dataclass(frozen=True)
+class TupleArgument:
+    """The parameters of its items, in order."""
+
+    items: tuple[Argument, ...]
+
+
+@dataclass(frozen=True)
+class NoneArgument:
+    """No parameter."""
+
+
+Argument = ScalarArgument | ArrayArgument | TupleArgument | NoneArgument
+
+
+def parameters_of(argument: Any) -> list[Any]:
+    """What an argument passes: an array stands for its pointer, and the rest are NumPy scalars."""
+    if argument is None:
+        return []
+    if isinstance(argument, tuple):
+        return [parameter for item in argument for parameter in parameters_of(item)]
+    if isinstance(argument, np.ndarray):
+        return [argument, *map(np.int64, argument.shape + argument.strides)]
+    return [np.asarray(argument)[()]]
