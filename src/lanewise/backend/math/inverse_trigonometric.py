@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-from lanewise.backend.math.coefficients import ATAN, HALF_PI, PI, Table
+import math
+
+from lanewise.backend.math.coefficients import ATAN, HALF_PI
 from lanewise.backend.math.expression import Expr, copysign, fma, select, sqrt
 from lanewise.backend.math.floats import odd_series
-
-
-def _subtract_from(constant: Table, angle: Expr) -> Expr:
-    high, low, *_ = constant[angle.type.bits]
-    return high - (angle - low)
 
 
 def _first_quadrant(y: Expr, x: Expr) -> Expr:
     steep = y > x
     angle = odd_series(select(steep, x, y) / select(steep, y, x), ATAN)
-    return select(steep, _subtract_from(HALF_PI, angle), angle)
+    high, low, _ = HALF_PI[angle.type.bits]
+    return select(steep, high - (angle - low), angle)
 
 
 def _mirror_if(left: Expr, angle: Expr) -> Expr:
-    return select(left, _subtract_from(PI, angle), angle)
+    # With the low word of pi, a right angle would not be its own mirror image.
+    return select(left, math.pi - angle, angle)
 
 
 def _other_leg(x: Expr) -> Expr:
@@ -41,6 +40,6 @@ def acos(x: Expr) -> Expr:
 def atan2(y: Expr, x: Expr) -> Expr:
     rise, run = abs(y), abs(x)
     # Two zeros and two infinities have no quotient.
-    diagonal = select(rise.equals(0), rise, PI[x.type.bits][0] / 4)
+    diagonal = select(rise.equals(0), rise, math.pi / 4)
     angle = select(rise.equals(run), diagonal, _first_quadrant(rise, run))
     return copysign(_mirror_if(x.bits() < 0, angle), y)
