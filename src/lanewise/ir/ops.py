@@ -130,6 +130,7 @@ BLOCK_IDX = _op("block_idx", "-> i32", attribute=_AXIS)
 BLOCK_DIM = _op("block_dim", "-> i32", attribute=_AXIS)
 GRID_DIM = _op("grid_dim", "-> i32", attribute=_AXIS)
 LANE_ID = _op("lane_id", "-> i32")
+WARP_ID = _op("warp_id", "-> i32")
 DYNAMIC_SHARED_SIZE = _op("dynamic_shared_size", "-> i64")
 PARAM = _op("param", "-> T", attribute=lambda fields: Parameter(*fields))
 

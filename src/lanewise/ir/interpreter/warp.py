@@ -78,6 +78,8 @@ class Warp:
                 return launch.grid[op.attribute]
             case ops.LANE_ID:
                 return np.arange(self.size)
+            case ops.WARP_ID:
+                return self.threads // self.size
             case ops.DYNAMIC_SHARED_SIZE:
                 return launch.shared_bytes
             case ops.PARAM:

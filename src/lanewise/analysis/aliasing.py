@@ -1,0 +1,63 @@
+"""Which allocations a pointer may point into."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from lanewise.ir import ops
+from lanewise.ir.nodes import Kernel, Op, Value
+from lanewise.ir.ops import Allocation, Parameter, Trait
+
+Origin = Parameter | Allocation | None
+"""None is an allocation that cannot be named, such as that of a pointer read from memory."""
+
+
+class Aliasing:
+    def __init__(self, kernel: Kernel) -> None:
+        self._inputs: dict[Value, list[Value]] = defaultdict(list)
+        self._origins: dict[Value, set[Origin]] = {}
+        for op in kernel.body.walk():
+            self._link(op)
+
+    def _link(self, op: Op) -> None:
+        if op.opcode.pure:
+            self._inputs[op.result] = [x for x in op.operands if x.type.kind == "pointer"]
+        for region in op.regions:
+            flows = [(op.results, region.yielded)]
+            flows += [(op.results, leaving.operands[1:]) for leaving in region.breaks]
+            if carried := region.arguments[1:]:
+                flows += [(carried, op.operands[1:]), (carried, region.yielded)]
+                flows += [(op.results, carried)]
+            for targets, values in flows:
+                for target, value in zip(targets, values, strict=True):
+                    self._inputs[target].append(value)
+
+    def origins(self, pointer: Value) -> set[Origin]:
+        if pointer not in self._origins:
+            found: set[Origin] = set()
+            seen, pending = {pointer}, [pointer]
+            while pending:
+                value = pending.pop()
+                if value.op and value.op.opcode in (ops.PARAM, ops.ALLOC):
+                    found.add(value.op.attribute)
+                elif value.number is None and not self._inputs[value]:
+                    found.add(None)
+                pending += set(self._inputs[value]) - seen
+                seen.update(self._inputs[value])
+            self._origins[pointer] = found
+        return self._origins[pointer]
+
+    def may_overlap(self, a: Value, b: Value) -> bool:
+        return any(_may_overlap(x, y) for x in self.origins(a) for y in self.origins(b))
+
+    def may_write(self, within: list[Op], pointer: Value) -> bool:
+        writes = (op for top in within for op in top.walk() if op.opcode.traits & Trait.WRITES)
+        return any(self.may_overlap(op.operands[0], pointer) for op in writes)
+
+
+def _may_overlap(a: Origin, b: Origin) -> bool:
+    if a is None or b is None or a == b:
+        return True
+    if isinstance(a, Parameter) and isinstance(b, Parameter):
+        return not (a.exclusive or b.exclusive)
+    return isinstance(a, Allocation) and isinstance(b, Allocation) and a.size is b.size is None
