@@ -1,0 +1,141 @@
+"""The function around a block's code: its parameters, its scratch memory and its ways out."""
+
+from __future__ import annotations
+
+import math
+
+from lanewise.backend.cpu.abi import PADDING, Worker
+from lanewise.backend.llvm import arithmetic
+from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal
+from lanewise.ir import ops
+from lanewise.ir.nodes import Kernel, Op
+from lanewise.ir.ops import Allocation
+
+
+def _aligned(size: int, to: int = 64) -> int:
+    return -(-size // to) * to
+
+
+class Frame:
+    """Scratch memory holds the static allocations, then an area for each warp, then the dynamic."""
+
+    def __init__(self, kernel: Kernel, entry: str) -> None:
+        self.kernel = kernel
+        attributes = '"prefer-vector-width"="512" "min-legal-vector-width"="512"'
+        self.f = f = Function(Module(), entry, "i1", ["ptr", "i64", "i64"], attributes)
+        self.worker = f.parameters[0]
+        self.sites: list[Op] = []
+        """The ops that report to the runtime, by the number that they report."""
+        self.block = self.warp = i64(0)
+        self.block_index: list[Operand] = []
+        self._stop = f.label()
+        self._offsets: dict[Allocation, int] = {}
+        self._static_bytes = self._bytes_per_warp = 0
+        self._fuel = f.variable(Worker.FUEL.get(f, self.worker))
+        self._scratch = Worker.SCRATCH.get(f, self.worker)
+        self._grid = [Worker(Worker.GRID_X + axis).get(f, self.worker) for axis in range(3)]
+        self._invariants = f.gap()
+
+    def begin_block(self, number: Operand) -> None:
+        f, self.block = self.f, number
+        row = f.binary("udiv", number, self._grid[0])
+        x, y = f.binary("urem", number, self._grid[0]), f.binary("urem", row, self._grid[1])
+        self.block_index = [
+            f.resize(n, "i32") for n in (x, y, f.binary("udiv", row, self._grid[1]))
+        ]
+
+    def finish(self) -> int:
+        """Ends the function, and gives the bytes of scratch that it needs besides the dynamic."""
+        f = self.f
+        Worker.FUEL.set(f, self.worker, f.load("i64", self._fuel))
+        f.return_early(literal("i1", 0))
+        f.begin(self._stop)
+        f.finish(literal("i1", 1))
+        per_warp = _aligned(self._bytes_per_warp)
+        size = self._static_bytes + per_warp * self.kernel.warps
+        layout = {"warp_areas": self._static_bytes, "per_warp": per_warp, "dynamic": size}
+        f.prologue += [f"%{name} = add i64 {number}, 0" for name, number in layout.items()]
+        return size + 2 * PADDING
+
+    def leaf(self, op: Op) -> Operand:
+        """The value of an op that has no operands and is the same in all lanes."""
+        f, element = self.f, arithmetic.element_of(op.result.type)
+        match op.opcode:
+            case ops.BLOCK_IDX:
+                return self.block_index[op.attribute]
+            case ops.BLOCK_DIM:
+                return literal(element, self.kernel.block[op.attribute])
+            case ops.WARP_ID:
+                return f.resize(self.warp, element)
+        with f.filling(self._invariants):
+            match op.opcode:
+                case ops.GRID_DIM:
+                    return f.resize(self._grid[op.attribute], element)
+                case ops.DYNAMIC_SHARED_SIZE:
+                    return Worker.SHARED_BYTES.get(f, self.worker)
+                case ops.PARAM:
+                    words = Worker.PARAMETERS.get(f, self.worker, "ptr")
+                    return f.load(element, f.index(words, "i64", op.attribute.position))
+            return self._allocation(op.attribute)
+
+    def _allocation(self, allocation: Allocation) -> Operand:
+        f = self.f
+        if allocation.data is not None:
+            return f.cast("ptrtoint", f.module.bytes(allocation.data), "i64")
+        if allocation.size is None:
+            return f.binary("add", self._scratch, Operand("i64", "%dynamic"))
+        if allocation not in self._offsets:
+            self._offsets[allocation] = self._static_bytes
+            self._static_bytes += _aligned(allocation.size)
+        return f.binary("add", self._scratch, self._offsets[allocation])
+
+    def thread_index(self, thread: Operand, axis: int) -> Operand:
+        """Agrees with `uniformity.thread_index`, also past the block's end."""
+        block = self.kernel.block
+        if axis and math.prod(block[axis:]) == 1:
+            return thread.like(0)
+        index = self.f.binary("udiv", thread, math.prod(block[:axis]))
+        return (
+            index
+            if math.prod(block[axis + 1 :]) == 1
+            else self.f.binary("urem", index, block[axis])
+        )
+
+    def reserve_per_warp(self, size: int) -> int:
+        offset = _aligned(self._bytes_per_warp, min(size, 64))
+        self._bytes_per_warp = offset + size
+        return offset
+
+    def in_warp_area(self, offset: int) -> Operand:
+        f = self.f
+        areas = f.index(f.pointer(self._scratch), "i8", Operand("i64", "%warp_areas"))
+        area = f.index(areas, "i8", f.binary("mul", self.warp, Operand("i64", "%per_warp")))
+        return f.index(area, "i8", offset)
+
+    def spend(self, work: int) -> None:
+        """Now and then lets the runtime wake more threads, or stop the kernel."""
+        f = self.f
+        with f.when(f.compare("slt", f.update(self._fuel, "sub", i64(work)), 0), rarely=True):
+            fuel = f.call("i64", Worker.POLL.get(f, self.worker, "ptr"), self.worker)
+            f.store(self._fuel, fuel)
+            f.jump_if(f.compare("slt", fuel, 0), self._stop)
+
+    def site(self, op: Op) -> Operand:
+        self.sites.append(op)
+        return i64(len(self.sites) - 1)
+
+    def fault(self, op: Op, lane: Operand, index: Operand, extent: Operand) -> None:
+        f = self.f
+        thread = f.binary("add", f.binary("mul", self.warp, self.kernel.warp_size), lane)
+        details = self.site(op), self.block, thread, index, extent
+        f.call("void", Worker.FAULT.get(f, self.worker, "ptr"), self.worker, *details)
+        f.jump(self._stop)
+
+    def print(self, op: Op, operands: list[Operand]) -> None:
+        f = self.f
+        words = f.stack("i64", len(operands))
+        for position, operand in enumerate(operands):
+            f.store(f.index(words, "i64", position), operand)
+        callee = Worker.PRINT.get(f, self.worker, "ptr")
+        stop = f.call("i1", callee, self.worker, self.site(op), words, i64(len(operands)))
+        f.jump_if(stop, self._stop, rarely=True)

@@ -1,0 +1,119 @@
+"""Pure ops on a warp: scalar wherever the result's spread is known, and otherwise on vectors."""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from lanewise.backend.cpu.lanes import Lanes, Parts
+from lanewise.backend.llvm import arithmetic
+from lanewise.backend.llvm.arithmetic import element_of
+from lanewise.backend.llvm.writer import Function, Operand, i64, literals
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op
+from lanewise.ir.types import BOOL, I32, I64
+
+_UNSIGNED_TWINS = {ops.FLOORDIV: ops.UDIV, ops.FLOORMOD: ops.UREM}
+_NARROWABLE = (ops.LT, ops.EQ, ops.MIN, ops.MAX, ops.MUL, ops.SITOF, *_UNSIGNED_TWINS)
+_MAX_MASK_TABLE = 256
+
+
+def emit_pure(lanes: Lanes, op: Op) -> Parts:
+    spread = lanes.spreads[op.result]
+    if not spread.varying:
+        return [_in_one_lane(lanes, op, lane) for lane in range(0, lanes.width, spread.group)]
+    if op.result.type is BOOL and (bits := _on_bits(lanes, op)):
+        return [bits]
+    vector = _in_all_lanes(lanes, op)
+    return [lanes.to_bits(vector) if op.result.type is BOOL else vector]
+
+
+def _position(lanes: Lanes, op: Op, lane: Operand) -> Operand:
+    if op.opcode is ops.LANE_ID:
+        return lane
+    f = lanes.f
+    first = f.binary("mul", f.resize(lanes.frame.warp, "i32"), lanes.width)
+    first = f.splat(first, lane.width) if lane.width else first
+    return lanes.frame.thread_index(f.binary("add", first, lane), op.attribute)
+
+
+def _opcode(lanes: Lanes, op: Op) -> ops.Opcode:
+    if op.opcode in _UNSIGNED_TWINS and all(lanes.spreads.ranges[x].low >= 0 for x in op.operands):
+        return _UNSIGNED_TWINS[op.opcode]
+    return op.opcode
+
+
+def _in_one_lane(lanes: Lanes, op: Op, lane: int) -> Operand:
+    if op.opcode in (ops.THREAD_IDX, ops.LANE_ID):
+        return _position(lanes, op, Operand("i32", str(lane)))
+    if not op.operands:
+        return lanes.frame.leaf(op)
+    operands = [lanes.scalar(operand, lane) for operand in op.operands]
+    return arithmetic.emit(lanes.f, _opcode(lanes, op), operands, element_of(op.result.type))
+
+
+def _in_all_lanes(lanes: Lanes, op: Op) -> Operand:
+    f, element = lanes.f, element_of(op.result.type)
+    if op.opcode is ops.THREAD_IDX:
+        return _position(lanes, op, literals("i32", range(lanes.width)))
+    if op.opcode is ops.TRUNC and op.operands[0].type is I64:
+        return f.resize(lanes.low_halves(op.operands[0]), element)
+    if op.opcode in _NARROWABLE and op.operands[0].type in (I32, I64):
+        integers = [x for x in (*op.operands, op.result) if x.type is I64]
+        if all(map(lanes.fits_32_bits, integers)):
+            narrow = _in_32_bits(lanes, op)
+            return f.resize(narrow, element, signed=True) if op.result.type is I64 else narrow
+    operands = [lanes.vector(operand) for operand in op.operands]
+    if op.opcode is ops.SELECT and lanes.spreads[op.operands[0]].uniform:
+        operands[0] = lanes.scalar(op.operands[0])
+    return arithmetic.emit(f, _opcode(lanes, op), operands, element)
+
+
+def _in_32_bits(lanes: Lanes, op: Op) -> Operand:
+    """Vector units have half as many 64-bit lanes, and often cannot multiply or convert them."""
+    operands = [lanes.low_halves(x) if x.type is I64 else lanes.vector(x) for x in op.operands]
+    divisor = op.operands[-1]
+    if op.opcode in _UNSIGNED_TWINS and divisor.number is None:
+        if lanes.spreads.ranges[divisor].low >= 0:
+            return _divided_as_doubles(lanes.f, op.opcode, *operands)
+    return arithmetic.emit(lanes.f, _opcode(lanes, op), operands, element_of(op.result.type))
+
+
+def _divided_as_doubles(f: Function, opcode: ops.Opcode, a: Operand, b: Operand) -> Operand:
+    """Vector units cannot divide integers, but 53 bits hold every floor of 32-bit quotients."""
+    ratio = f.binary("fdiv", f.cast("sitofp", a, "double"), f.cast("sitofp", b, "double"))
+    result = f.freeze(f.cast("fptosi", f.intrinsic("floor", ratio), "i32"))
+    if opcode is ops.FLOORMOD:
+        result = f.binary("sub", a, f.binary("mul", result, b))
+    return f.select(f.compare("eq", b, 0), a.like(0), result)
+
+
+def _on_bits(lanes: Lanes, op: Op) -> Operand | None:
+    if op.opcode in (ops.AND, ops.OR, ops.XOR, ops.NOT):
+        return arithmetic.emit(lanes.f, op.opcode, [lanes.bits(x) for x in op.operands])
+    if op.opcode in (ops.LT, ops.EQ) and op.operands[0].type is not BOOL:
+        return _looked_up(lanes, op)
+    return None
+
+
+def _looked_up(lanes: Lanes, op: Op) -> Operand | None:
+    """Where both sides have known offsets, the mask depends only on the gap between first lanes."""
+    f, (a, b) = lanes.f, op.operands
+    gap = lanes.spreads[a].plus(lanes.spreads[b], -1)
+    if gap.varying or not all(map(lanes.spreads.cannot_wrap, op.operands)):
+        return None
+    low, high = min(gap.offsets) - 1, max(gap.offsets) + 1
+    if high - low > _MAX_MASK_TABLE:
+        return None
+    holds = int.__lt__ if op.opcode is ops.LT else int.__eq__
+    element, masks = lanes.everyone.element, []
+    for first in range(0, lanes.width, gap.group):
+        group = range(first, first + gap.group)
+        table = f.module.table(
+            element,
+            (sum(holds(gap.offsets[n], room) << n for n in group) for room in range(low, high + 1)),
+        )
+        sides = (f.resize(lanes.scalar(x, first), "i64", signed=True) for x in (b, a))
+        room = f.intrinsic("ssub.sat", *sides)
+        room = f.intrinsic("smin", f.intrinsic("smax", room, i64(low)), i64(high))
+        masks.append(f.load(element, f.index(table, element, f.binary("sub", room, low))))
+    return reduce(lambda x, y: f.binary("or", x, y), masks)

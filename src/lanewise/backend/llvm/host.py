@@ -1,0 +1,67 @@
+"""Turns LLVM IR into machine code for this processor, and loads it into the process."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from itertools import count
+from typing import Any
+
+import llvmlite.binding as llvm
+
+_library_numbers = count()
+
+
+@cache
+def _machine(level: int) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+        cpu=llvm.get_host_cpu_name(),
+        features=llvm.get_host_cpu_features().flatten(),
+        opt=level,
+        reloc="pic",
+        codemodel="small",
+    )
+
+
+@cache
+def _linker() -> Any:
+    _machine(0)
+    return llvm.create_lljit_compiler(use_jit_link=True)
+
+
+@contextmanager
+def _optimized(text: str, level: int) -> Iterator[Any]:
+    machine = _machine(level)
+    # A context keeps every type and constant that it has seen, so each module gets its own.
+    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        module.verify()
+        if level:
+            tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+            # The code is already as wide and as unrolled as it should be.
+            tuning.loop_vectorization = tuning.slp_vectorization = False
+            tuning.loop_unrolling = tuning.loop_interleaving = False
+            builder = llvm.create_pass_builder(machine, tuning)
+            builder.getModulePassManager().run(module, builder)
+        yield module
+
+
+def object_code(text: str, level: int) -> bytes:
+    with _optimized(text, level) as module:
+        return bytes(_machine(level).emit_object(module))
+
+
+def assembly(text: str, level: int) -> str:
+    with _optimized(text, level) as module:
+        return str(_machine(level).emit_assembly(module))
+
+
+def load(code: bytes, names: Sequence[str]) -> Any:
+    """Maps each name to its address. The code stays loaded as long as the result lives."""
+    library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    for name in names:
+        library.export_symbol(name)
+    return library.link(_linker(), f"lanewise{next(_library_numbers)}")
