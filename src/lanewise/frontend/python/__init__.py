@@ -1,0 +1,17 @@
+"""From Python kernels, in the language of `numba.cuda`, to IR.
+
+The translator interprets the syntax tree once, abstractly: each expression gives a term (`terms`),
+and emits the ops that compute it. From the bottom up:
+
+- `signatures`, `source`, `liveness`, `promotion`: types, syntax trees and Numba's typing rules.
+- `operators`, `arrays`, `sequences`, `library`, `objects`: what can be done with terms.
+- `forms`, `flow`, `loops`, `raising`: how terms meet after branches and loops.
+- `scope`, `expressions`, `statements`, `calls`, `kernel`: the walk over the tree.
+"""
+
+from lanewise.frontend.python.intrinsics import NAMED
+from lanewise.frontend.python.kernel import translate
+from lanewise.frontend.python.signatures import Signature, parse_signature
+from lanewise.frontend.python.source import PythonFunction
+
+__all__ = ["NAMED", "PythonFunction", "Signature", "parse_signature", "translate"]

@@ -1,0 +1,196 @@
+"""Translates calls. Every Python function is inlined."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+from lanewise.errors import CompileError
+from lanewise.frontend.python.emitter import Emitter
+from lanewise.frontend.python.forms import Variables
+from lanewise.frontend.python.intrinsics import REPLACEMENTS, Intrinsic, bind
+from lanewise.frontend.python.objects import lift
+from lanewise.frontend.python.scope import Scope, usable
+from lanewise.frontend.python.signatures import as_dtype
+from lanewise.frontend.python.source import Definition, PythonFunction
+from lanewise.frontend.python.statements import Statements
+from lanewise.frontend.python.terms import (
+    NONE,
+    Array,
+    Compound,
+    Scalar,
+    Static,
+    Term,
+    describe,
+    present,
+    scalar,
+)
+from lanewise.ir.signature import (
+    Argument,
+    ArrayArgument,
+    NoneArgument,
+    ScalarArgument,
+    TupleArgument,
+)
+
+_LIBRARIES = ("numpy", "numba", "lanewise", "random")
+"""Their Python functions are host code, which is not worth an error from deep within it."""
+
+
+@dataclass(frozen=True)
+class _Closure:
+    definition: Definition
+    enclosing: Scope
+
+
+def parameters(function: PythonFunction) -> inspect.Signature:
+    return inspect.signature(function.py_func, follow_wrapped=False)
+
+
+def with_defaults(emit: Emitter, signature: inspect.Signature, given: Variables) -> Variables:
+    variables = {}
+    for name, parameter in signature.parameters.items():
+        if parameter.kind is parameter.VAR_KEYWORD:
+            raise CompileError(f"`**{name}` is not supported in a kernel", "Name each parameter.")
+        default = () if parameter.kind is parameter.VAR_POSITIONAL else parameter.default
+        variables[name] = given[name] if name in given else lift(emit, default, name)
+    return variables
+
+
+def _as_declared(emit: Emitter, term: Term, declared: Argument, role: str) -> Term:
+    match declared, present(term):
+        case ScalarArgument(dtype), Scalar() as given:
+            return emit.converted(given, dtype)
+        case ArrayArgument(dtype, ndim), Array() as array:
+            if (array.dtype, array.ndim) == (dtype, ndim):
+                return array
+        case TupleArgument(types), tuple() as items if len(items) == len(types):
+            return tuple(_as_declared(emit, *pair, role) for pair in zip(items, types, strict=True))
+        case NoneArgument(), _ if term == NONE:
+            return NONE
+    raise CompileError(
+        f"{role} is {describe(term)}, which does not fit the declared signature",
+        "Change the signature, or leave it out.",
+    )
+
+
+class Translator(Statements):
+    """Translates the body of one kernel or of one inlined call."""
+
+    def returned(self, term: Term) -> Term:
+        if self.scope.caller is None and term != NONE:
+            raise CompileError(
+                f"a kernel cannot return {describe(term)}", "Store the result in an array argument."
+            )
+        signature = None if self.scope.enclosing else self.scope.function.signature
+        if signature is None or signature.result is None:
+            return term
+        return _as_declared(self.emit, term, signature.result, "the result")
+
+    def closure(self, node: ast.Lambda | ast.FunctionDef) -> Term:
+        listed = node.args
+        is_decorated = isinstance(node, ast.FunctionDef) and node.decorator_list
+        if is_decorated or listed.posonlyargs or listed.kwonlyargs or listed.vararg or listed.kwarg:
+            raise CompileError(
+                "an inner function can have only plain parameters, and no decorator",
+                "Define it outside the kernel.",
+            )
+        closure = Static(_Closure(Definition(node), self.scope))
+        return Compound("closure", (closure, *map(self.evaluate, listed.defaults)))
+
+    def call(self, function: Term, arguments: list[Term], keywords: dict[str, Term]) -> Term:
+        match function:
+            case Compound("method", (method, receiver)):
+                return self.call(method, [receiver, *arguments], keywords)
+            case Compound("closure", (Static(closure), *defaults)):
+                return self._call_closure(closure, defaults, arguments, keywords)
+            case Static(host) if callable(host) or isinstance(host, PythonFunction):
+                if (result := self._call_host(host, arguments, keywords)) is not None:
+                    return result
+        raise CompileError(
+            f"{describe(function)} cannot be called in a kernel",
+            "A kernel can call `math` and `cuda` functions, casts, and your own Python functions. "
+            "Compute anything else on the host, and pass it in.",
+        )
+
+    def _call_host(
+        self, host: Any, arguments: list[Term], keywords: dict[str, Term]
+    ) -> Term | None:
+        host = REPLACEMENTS.get(id(host), host)
+        if isinstance(host, Intrinsic):
+            return host.apply(self.emit, arguments, keywords)
+        if isinstance(host, PythonFunction):
+            return self._call_function(host, arguments, keywords)
+        if (dtype := as_dtype(host)) is not None:
+            if len(arguments) != 1 or keywords:
+                raise CompileError("a cast takes one argument", f"Write `{dtype}(x)`.")
+            return self.emit.converted(scalar(present(arguments[0]), "what is cast"), dtype)
+        if isinstance(host, type) and issubclass(host, tuple) and hasattr(host, "_fields"):
+            signature = inspect.signature(host)
+            given = bind(host.__name__, signature, arguments, keywords)
+            return host(*map(present, with_defaults(self.emit, signature, given).values()))
+        plain = getattr(host, "py_func", host)
+        if inspect.isfunction(plain) and (plain.__module__ or "").split(".")[0] not in _LIBRARIES:
+            if plain not in self.emit.wrapped:
+                self.emit.wrapped[plain] = PythonFunction(plain)
+            return self._call_function(self.emit.wrapped[plain], arguments, keywords)
+        return None
+
+    def _call_function(
+        self, function: PythonFunction, arguments: list[Term], keywords: dict[str, Term]
+    ) -> Term:
+        name, signature = function.py_func.__name__, parameters(function)
+        variables = with_defaults(self.emit, signature, bind(name, signature, arguments, keywords))
+        if function.signature is not None:
+            declared = function.signature.arguments
+            if len(declared) != len(variables):
+                raise CompileError(
+                    f"`{name}` has {len(variables)} parameters and {len(declared)} declared types",
+                    "Declare one type for each parameter.",
+                )
+            variables = {
+                parameter: _as_declared(self.emit, term, wanted, f"`{parameter}` of `{name}`")
+                for (parameter, term), wanted in zip(variables.items(), declared, strict=True)
+            }
+        return self._inline(name, Scope(function, function.definition, variables, self.scope))
+
+    def _call_closure(
+        self,
+        closure: _Closure,
+        defaults: list[Term],
+        arguments: list[Term],
+        keywords: dict[str, Term],
+    ) -> Term:
+        node, enclosing = closure.definition.node, closure.enclosing
+        name = getattr(node, "name", "lambda")
+        if enclosing not in self.scope.stack():
+            raise CompileError(
+                f"`{name}` is called after the function that defines it has returned",
+                "Define it outside, and pass what it needs as arguments.",
+            )
+        names = [parameter.arg for parameter in node.args.args]
+        preset = dict(zip(reversed(names), reversed(defaults), strict=False))
+        plain = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        signature = inspect.Signature(
+            [
+                inspect.Parameter(each, plain, default=preset.get(each, inspect.Parameter.empty))
+                for each in names
+            ]
+        )
+        variables = preset | bind(name, signature, arguments, keywords)
+        scope = Scope(enclosing.function, closure.definition, variables, self.scope, enclosing)
+        return self._inline(name, scope)
+
+    def _inline(self, name: str, scope: Scope) -> Term:
+        identity = scope.function.py_func, scope.definition.node
+        if any(identity == (s.function.py_func, s.definition.node) for s in self.scope.stack()):
+            raise CompileError(
+                f"`{name}` calls itself, and recursion is not supported",
+                "Write it as a loop, with a `cuda.local.array` for a stack if it needs one.",
+            )
+        location = self.emit.location
+        result = Translator(self.emit, scope).run()
+        self.emit.location = location
+        return usable(result, f"the result of `{name}`")

@@ -1,0 +1,68 @@
+"""Translates a whole kernel."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+from lanewise.errors import CompileError, Dim3
+from lanewise.frontend.python.calls import Translator, parameters, with_defaults
+from lanewise.frontend.python.emitter import Emitter
+from lanewise.frontend.python.intrinsics import bind
+from lanewise.frontend.python.promotion import ir_type
+from lanewise.frontend.python.raising import end_threads
+from lanewise.frontend.python.scope import Scope
+from lanewise.frontend.python.source import PythonFunction
+from lanewise.frontend.python.terms import NONE, Array, Scalar, Term, axis_names
+from lanewise.ir import ops
+from lanewise.ir.nodes import Kernel, Value
+from lanewise.ir.signature import Argument, ArrayArgument, ScalarArgument, TupleArgument
+from lanewise.ir.types import GLOBAL, I64, Type
+
+
+def translate(
+    function: PythonFunction,
+    arguments: Sequence[Argument],
+    *,
+    block: Dim3,
+    warp_size: int,
+    debug: bool,
+) -> Kernel:
+    """The IR of a kernel for arguments of these types. Those left out take their defaults."""
+    name, signature = function.py_func.__name__, parameters(function)
+    emit, positions = Emitter(function.location, warp_size, debug), itertools.count()
+    try:
+        given = {
+            parameter: _receive(emit, positions, argument, parameter)
+            for parameter, argument in bind(name, signature, list(arguments), {}).items()
+        }
+        variables = with_defaults(emit, signature, given)
+        Translator(emit, Scope(function, function.definition, variables, caller=None)).run()
+    except CompileError as error:
+        raise emit.located(error) from None
+    emit.effect(ops.YIELD)
+    end_threads(emit.region)
+    return Kernel(name, emit.region, block, warp_size)
+
+
+def _receive(
+    emit: Emitter, positions: Iterator[int], argument: Argument | tuple[Argument, ...], name: str
+) -> Term:
+    def parameter(type: Type, label: str) -> Value:
+        return emit.value(ops.PARAM, type=type, attribute=ops.Parameter(next(positions), label))
+
+    match argument:
+        case ScalarArgument(dtype):
+            return Scalar(parameter(ir_type(dtype), name), dtype)
+        case ArrayArgument(dtype, ndim):
+            pointer = parameter(GLOBAL, name)
+            shape, strides = (
+                tuple(parameter(I64, f"{name}.{field}[{axis}]") for axis in range(ndim))
+                for field in ("shape", "strides")
+            )
+            return Array(pointer, dtype, shape, strides, axis_names(name, ndim))
+        case TupleArgument(items) | tuple(items):
+            return tuple(
+                _receive(emit, positions, item, f"{name}[{i}]") for i, item in enumerate(items)
+            )
+    return NONE

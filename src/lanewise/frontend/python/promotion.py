@@ -1,0 +1,65 @@
+"""Numba's rules for the types of results."""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from lanewise.ir.signature import ELEMENT_TYPES
+from lanewise.ir.types import BOOL, I8, SCALARS, Type
+
+DType = np.dtype[Any]
+
+BOOLEAN, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT32, FLOAT64 = ELEMENT_TYPES
+
+_IR_TYPES = {
+    dtype: SCALARS[f"{'f' if dtype.kind == 'f' else 'i'}{8 * dtype.itemsize}"]
+    for dtype in ELEMENT_TYPES
+} | {BOOLEAN: BOOL}
+
+_STAYS_SINGLE = (BOOLEAN, INT8, UINT8, INT16, FLOAT32)
+
+
+def ir_type(dtype: DType) -> Type:
+    return _IR_TYPES[dtype]
+
+
+def stored_type(dtype: DType) -> Type:
+    return I8 if dtype == BOOLEAN else _IR_TYPES[dtype]
+
+
+def common(*dtypes: DType) -> DType:
+    """Of a variable that is assigned each of them, and of `min` and `max`."""
+    return reduce(np.promote_types, dtypes)
+
+
+def floating(*dtypes: DType) -> DType:
+    """Of `/` and of math functions."""
+    is_single = FLOAT32 in dtypes and all(dtype in _STAYS_SINGLE for dtype in dtypes)
+    return FLOAT32 if is_single else FLOAT64
+
+
+def arithmetic(*dtypes: DType) -> DType:
+    """Of `+` and its kin. Integers widen to 64 bits, and are signed unless all are unsigned."""
+    kinds = {dtype.kind for dtype in dtypes}
+    if "f" in kinds:
+        return floating(*dtypes)
+    return UINT64 if kinds == {"u"} else INT64
+
+
+def power(base: DType, exponent: DType) -> DType:
+    return base if base.kind == "f" and exponent.kind != "f" else arithmetic(base, exponent)
+
+
+def math_power(base: DType, exponent: DType) -> DType:
+    return FLOAT32 if base in _STAYS_SINGLE and exponent in (*_STAYS_SINGLE, INT32) else FLOAT64
+
+
+def counter(*bounds: DType) -> DType:
+    """Of the items of a `range`."""
+    if all(dtype.kind == "u" for dtype in bounds):
+        return UINT64
+    is_narrow = all(dtype.kind == "f" or np.can_cast(dtype, INT32) for dtype in bounds)
+    return INT32 if is_narrow else INT64

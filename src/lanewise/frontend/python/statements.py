@@ -1,0 +1,260 @@
+"""Translates statements, turning `break`, `continue` and `return` into structured control flow."""
+
+from __future__ import annotations
+
+import ast
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from lanewise.errors import CompileError
+from lanewise.frontend.python import arrays, flow, liveness, loops, sequences
+from lanewise.frontend.python.emitter import Emitter, i64
+from lanewise.frontend.python.expressions import Expressions, unsupported
+from lanewise.frontend.python.flow import RESULT, Exit, Exits, Way
+from lanewise.frontend.python.forms import Variables
+from lanewise.frontend.python.raising import END_THREAD
+from lanewise.frontend.python.scope import Scope
+from lanewise.frontend.python.terms import NONE, Array, Static, Term, describe, present
+from lanewise.ir import ops
+from lanewise.ir.nodes import FALSE, TRUE
+
+Block = Sequence[ast.stmt]
+Ending = Callable[[], Exits]
+"""What it means to run off the end of a block."""
+
+_JUMPS = {ast.Continue: Way.CONTINUE, ast.Break: Way.BREAK, ast.Return: Way.RETURN}
+
+
+def _last_ways(block: Block) -> set[Way]:
+    """How the last statement of a block may leave it."""
+    last = block[-1] if block else None
+    if isinstance(last, ast.If):
+        return _last_ways(last.body) | _last_ways(last.orelse)
+    return {_JUMPS.get(type(last), Way.NEXT)}  # type: ignore[arg-type]
+
+
+def _conjuncts(test: ast.expr) -> list[ast.expr]:
+    if isinstance(test, ast.BoolOp) and isinstance(test.op, ast.And):
+        return [conjunct for operand in test.values for conjunct in _conjuncts(operand)]
+    return [test]
+
+
+class Statements(Expressions):
+    """A method that takes `top` is given the loop's body while it emits directly into that."""
+
+    def __init__(self, emit: Emitter, scope: Scope) -> None:
+        super().__init__(emit, scope)
+        self._live = scope.definition.liveness
+        self._loops: list[ast.stmt] = []
+
+    @abstractmethod
+    def returned(self, term: Term) -> Term:
+        """What the caller receives for `return term`."""
+
+    def run(self) -> Term:
+        ending = partial(flow.only, Way.RETURN, {RESULT: NONE})
+        exits = self._block(self.scope.definition.body, self.scope.variables, ending)
+        return exits[Way.RETURN].variables[RESULT] if exits else NONE
+
+    def _leave(self, way: Way, live: liveness.Names) -> Exits:
+        return flow.only(way, {n: term for n, term in self.scope.variables.items() if n in live})
+
+    def _block(
+        self, block: Block, variables: Variables, ending: Ending, top: loops.Body | None = None
+    ) -> Exits:
+        for position, statement in enumerate(block):
+            self.locate(statement)
+            self.scope.variables, rest, is_whole = dict(variables), block[position + 1 :], False
+            try:
+                if isinstance(statement, ast.If):
+                    exits, is_whole = self._if(statement, rest, ending, top)
+                else:
+                    exits = self._statement(statement)
+            except CompileError as error:
+                self.postpone(error)
+                continue
+            if top is not None:
+                exits = top.depart(exits, Way.BREAK, Way.RETURN)
+            if is_whole:
+                return exits
+            if exits.keys() != {Way.NEXT}:
+                return self._resume(exits, rest, ending)
+            variables = exits[Way.NEXT].variables
+        self.scope.variables = variables
+        return ending()
+
+    def _resume(self, exits: Exits, rest: Block, ending: Ending) -> Exits:
+        """Goes on in the lanes that have not left."""
+        if Way.NEXT not in exits:
+            return exits
+        taken, variables = exits[Way.NEXT]
+        go_on = partial(self._block, rest, variables, ending)
+        return flow.branch(self.emit, taken, go_on, partial(flow.without, exits, Way.NEXT))
+
+    def _if(
+        self, node: ast.If, rest: Block, ending: Ending, top: loops.Body | None
+    ) -> tuple[Exits, bool]:
+        """Also says whether it has translated the rest of the block, and the ending."""
+        condition, arms = self.condition(node.test), [node.body, node.orelse]
+        if condition.number is not None:
+            chosen = node.body if condition.number else node.orelse
+            return self._block([*chosen, *rest], self.scope.variables, ending, top), True
+        # An arm that always leaves needs no flag if the rest goes in the other arm. But at the top
+        # of a loop, one that always leaves the loop becomes a `break_if`.
+        leaves = [
+            Way.NEXT not in ways and (top is None or Way.CONTINUE in ways)
+            for ways in map(_last_ways, arms)
+        ]
+        takes_rest = any(leaves) or not rest
+        if takes_rest:
+            staying = 1 if leaves[0] else 0
+            arms[staying] = [*arms[staying], *rest]
+        else:
+            ending = partial(self._leave, Way.NEXT, self._live.after[node])
+        translations = (partial(self._block, arm, self.scope.variables, ending) for arm in arms)
+        return flow.branch(self.emit, condition, *translations), takes_rest
+
+    def _statement(self, node: ast.stmt) -> Exits:
+        match node:
+            case ast.For() | ast.While():
+                return self._loop(node)
+            case ast.Break():
+                return self._leave(Way.BREAK, self._live.after[self._loops[-1]])
+            case ast.Continue():
+                return self._leave(Way.CONTINUE, self._live.at_head[self._loops[-1]])
+            case ast.Return(value):
+                result = self.evaluate_optional(value) if value else NONE
+                return flow.only(Way.RETURN, {RESULT: self.returned(result)})
+            case ast.Raise(exception):
+                message = self._raised(exception)
+                self.emit.effect(ops.TRAP, attribute=message if self.emit.debug else END_THREAD)
+                return {}
+            case ast.Assign(targets, value):
+                self._assign_all(targets, value)
+            case ast.AnnAssign(target, _, ast.expr() as value):
+                self._assign_all([target], value)
+            case ast.AugAssign():
+                self._update(node)
+            case ast.Expr(value):
+                self.evaluate(value)
+            case ast.Assert(test, message) if self.emit.debug:
+                fails = self.emit.negation(self.condition(test))
+                self.emit.trap_if(fails, self._message("AssertionError", message))
+            case ast.FunctionDef(name):
+                self.scope.variables[name] = self.closure(node)
+            case ast.Global(names) if self._live.assigned.isdisjoint(names):
+                pass
+            case ast.Pass() | ast.Assert() | ast.AnnAssign():
+                pass
+            case _:
+                raise unsupported(node)
+        return flow.only(Way.NEXT, self.scope.variables)
+
+    def _raised(self, exception: ast.expr | None) -> str:
+        call = exception if isinstance(exception, ast.Call) else None
+        kind = call.func if call else exception
+        match self.evaluate(kind) if kind else NONE:
+            case Static(type() as raised) if issubclass(raised, BaseException):
+                return self._message(raised.__name__, call.args[0] if call and call.args else None)
+        raise CompileError("`raise` needs an exception class", 'Write `raise ValueError("why")`.')
+
+    def _message(self, kind: str, text: ast.expr | None) -> str:
+        if isinstance(text, ast.Constant | ast.Name | ast.Attribute):
+            match self.evaluate(text):
+                case Static(str() as known):
+                    return f"{kind}: {known}"
+        return kind
+
+    def _assign_all(self, targets: Sequence[ast.expr], value: ast.expr) -> None:
+        pairs = [(targets[0], value)]
+        if isinstance(targets[0], ast.Tuple) and isinstance(value, ast.Tuple):
+            pairs = list(zip(targets[0].elts, value.elts, strict=False))
+        self.receivers |= {item: name.id for name, item in pairs if isinstance(name, ast.Name)}
+        term = self.evaluate_optional(value)
+        for target in targets:
+            self._assign(target, term)
+
+    def _assign(self, target: ast.expr, term: Term) -> None:
+        match target:
+            case ast.Name(name):
+                self.scope.variables[name] = term
+            case ast.Subscript():
+                arrays.write(self.emit, self._place(target), present(term))
+            case ast.Tuple(targets) | ast.List(targets):
+                if starred := [each for each in targets if isinstance(each, ast.Starred)]:
+                    raise unsupported(starred[0])
+                items = sequences.unpack(self.emit, present(term), len(targets))
+                for each, item in zip(targets, items, strict=True):
+                    self._assign(each, item)
+            case _:
+                raise unsupported(target)
+
+    def _place(self, target: ast.Subscript) -> Array:
+        container = self.evaluate(target.value)
+        if not isinstance(container, Array):
+            raise CompileError(
+                f"cannot assign to an item of {describe(container)}",
+                "Only arrays can be changed. For scratch space, use `cuda.local.array`.",
+            )
+        return arrays.view(self.emit, container, self.evaluate(target.slice))
+
+    def _update(self, node: ast.AugAssign) -> None:
+        if isinstance(node.target, ast.Subscript):
+            place = self._place(node.target)
+            old = arrays.read(self.emit, place)
+            arrays.write(self.emit, place, self.binary(node.op, old, node.value))
+        else:
+            self._assign(node.target, self.binary(node.op, self.evaluate(node.target), node.value))
+
+    def _loop(self, node: ast.For | ast.While) -> Exits:
+        header: ast.expr
+        if isinstance(node, ast.For):
+            count, item = sequences.iterate(self.emit, self.evaluate(node.iter))
+            header = node.target
+        else:
+            count, header = i64(ops.FOREVER), node.test
+        live, outer_errors = self._live.at_head[node], self.postponed
+
+        def translate(body: loops.Body) -> None:
+            self.scope.variables, self.postponed = dict(body.variables), []
+            if isinstance(node, ast.For):
+                self._assign(node.target, item(body.pass_number))
+            elif not self._may_pass(node.test, body):
+                return
+            ending = partial(self._leave, Way.CONTINUE, live)
+            exits = self._block(node.body, self.scope.variables, ending, body)
+            body.depart(exits, Way.BREAK, Way.RETURN, Way.CONTINUE)
+
+        carried = sorted(liveness.assigned(header, *node.body) & live)
+        self._loops.append(node)
+        try:
+            key = self.emit.calls, node
+            body = loops.settle(self.emit, key, self.scope.variables, carried, translate)
+        finally:
+            errors, self.postponed = self.postponed, outer_errors
+            self._loops.pop()
+        if errors:
+            self.postpone(errors[0])
+        is_counted = isinstance(node, ast.For)
+        return self._after_loop(node, body.finish(count, is_counted, has_else=bool(node.orelse)))
+
+    def _may_pass(self, test: ast.expr, body: loops.Body) -> bool:
+        """Leaves the loop at each part of a `while` test that fails."""
+        for conjunct in _conjuncts(test):
+            holds = self.condition(conjunct)
+            if holds is not TRUE:
+                fails = Exit(self.emit.negation(holds), dict(self.scope.variables))
+                body.depart({Way.NEXT: fails}, Way.NEXT)
+            if holds is FALSE:
+                return False
+        return True
+
+    def _after_loop(self, node: ast.For | ast.While, exits: Exits) -> Exits:
+        if Way.BREAK not in exits and not node.orelse:
+            return exits
+        # A `break` in the `else` clause belongs to the next loop out.
+        exits = {Way.PAST_ELSE if way is Way.BREAK else way: exit for way, exit in exits.items()}
+        ending = partial(self._leave, Way.PAST_ELSE, self._live.after[node])
+        exits = self._resume(exits, node.orelse, ending)
+        return {Way.NEXT if way is Way.PAST_ELSE else way: exit for way, exit in exits.items()}
