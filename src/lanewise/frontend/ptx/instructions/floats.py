@@ -1,0 +1,161 @@
+"""float32 and float64 arithmetic, rounded to nearest.
+
+A multiply and an add that both leave their rounding open are fused, wherever they stand and whatever
+else reads the product. So the answer depends on the expression alone.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lanewise.frontend.ptx.step import Step, handles
+from lanewise.frontend.ptx.syntax import Instruction
+from lanewise.ir import ops
+from lanewise.ir.nodes import Value, constant
+from lanewise.ir.types import F32, F64, integer
+
+_MATH = {"ex2": "exp2", "lg2": "log2", "sin": "sin", "cos": "cos", "tanh": "tanh"}
+
+
+def _is_plain_float(instruction: Instruction) -> bool:
+    modifiers = set(instruction.modifiers)
+    return bool(modifiers & {"f32", "f64"}) and not modifiers & {"rz", "rm", "rp", "f16", "bf16"}
+
+
+def flushed(s: Step, x: Value, ftz: object = True) -> Value:
+    """With `.ftz`, a subnormal float32 becomes a zero of its sign."""
+    if not ftz or x.type is not F32:
+        return x
+    tiny = s.op(ops.FLT, s.op(ops.FABS, x), float(np.finfo(np.float32).tiny))
+    return s.op(ops.SELECT, tiny, s.op(ops.COPYSIGN, 0.0, x), x)
+
+
+def saturated(s: Step, x: Value) -> Value:
+    """`.sat` clamps to [0, 1], and takes NaN to zero."""
+    return s.op(ops.SELECT, s.op(ops.FLT, 0.0, x), s.op(ops.FMIN, x, 1.0), 0.0)
+
+
+def is_nan(s: Step, x: Value) -> Value:
+    return s.op(ops.NOT, s.op(ops.FEQ, x, x))
+
+
+def _operands(s: Step, count: int) -> list[Value]:
+    type = s.type("f32", "f64")
+    return [flushed(s, s.read(n + 1, type), "ftz" in s.modifiers) for n in range(count)]
+
+
+def _finish(s: Step, result: Value) -> None:
+    result = flushed(s, result, s.take("ftz"))
+    s.write(0, saturated(s, result) if s.take("sat") else result)
+
+
+def _factors(s: Step, x: Value) -> list[Value] | None:
+    if (negated := x.made_by(ops.FNEG)) and negated[0].op in s.machine.fusable:
+        a, b = negated[0].made_by(ops.FMUL)
+        return [s.op(ops.FNEG, a), b]
+    return x.op.operands if x.op and x.op in s.machine.fusable else None
+
+
+@handles("add", "sub", when=_is_plain_float)
+def _add(s: Step) -> None:
+    (a, b), subtracts = _operands(s, 2), s.opcode == "sub"
+
+    def signed(x: Value) -> Value:
+        return s.op(ops.FNEG, x) if subtracts else x
+
+    may_fuse = not s.take("rn")
+    if may_fuse and (factors := _factors(s, a)):
+        _finish(s, s.op(ops.FMA, *factors, signed(b)))
+    elif may_fuse and (factors := _factors(s, b)):
+        _finish(s, s.op(ops.FMA, signed(factors[0]), factors[1], a))
+    else:
+        _finish(s, s.op(ops.FSUB if subtracts else ops.FADD, a, b))
+
+
+@handles("mul", when=_is_plain_float)
+def _multiply(s: Step) -> None:
+    # Not folded, so that a product of constants is fused like any other.
+    a, b = _operands(s, 2)
+    product = s.builder.append(ops.FMUL, [a, b], [a.type])
+    if not s.take("rn"):
+        s.machine.fusable.add(product)
+    _finish(s, product.result)
+
+
+@handles("mad", "fma", when=_is_plain_float)
+def _multiply_add(s: Step) -> None:
+    s.take("rn")
+    _finish(s, s.op(ops.FMA, *_operands(s, 3)))
+
+
+@handles("div", when=_is_plain_float)
+def _divide(s: Step) -> None:
+    s.need("rn", "approx", "full")
+    _finish(s, s.op(ops.FDIV, *_operands(s, 2)))
+
+
+@handles("neg", "abs", when=_is_plain_float)
+def _change_sign(s: Step) -> None:
+    _finish(s, s.op(ops.FNEG if s.opcode == "neg" else ops.FABS, *_operands(s, 1)))
+
+
+def extreme(s: Step, a: Value, b: Value, least: bool, keeps_nan: object = False) -> Value:
+    """`min` or `max`, for which -0 is less than +0."""
+    result = s.op(ops.FMIN if least else ops.FMAX, a, b)
+    if not (a.number or b.number):
+        bits = [s.convert(x, integer(x.type.bits)) for x in (a, b)]
+        either = s.convert(s.op(ops.OR if least else ops.AND, *bits), a.type)
+        result = s.op(ops.SELECT, s.op(ops.FEQ, a, b), either, result)
+    if keeps_nan:
+        result = s.op(ops.SELECT, s.op(ops.OR, is_nan(s, a), is_nan(s, b)), np.nan, result)
+    return result
+
+
+@handles("min", "max", when=_is_plain_float)
+def _min_max(s: Step) -> None:
+    result, *others = _operands(s, max(s.count - 1, 2))
+    keeps_nan = s.take("NaN")
+    for other in others:
+        result = extreme(s, result, other, s.opcode == "min", keeps_nan)
+    _finish(s, result)
+
+
+@handles("rcp", "sqrt", "rsqrt")
+def _root(s: Step) -> None:
+    s.need("rn", "approx")
+    (x,) = _operands(s, 1)
+    if s.opcode != "rcp":
+        x = s.op(ops.SQRT, x)
+    _finish(s, x if s.opcode == "sqrt" else s.op(ops.FDIV, 1.0, x))
+
+
+@handles(*_MATH)
+def _approximation(s: Step) -> None:
+    s.need("approx")
+    _finish(s, s.op(ops.MATH, *_operands(s, 1), attribute=_MATH[s.opcode]))
+
+
+@handles("copysign")
+def _copysign(s: Step) -> None:
+    sign, magnitude = _operands(s, 2)
+    s.write(0, s.op(ops.COPYSIGN, magnitude, sign))
+
+
+@handles("testp")
+def _classify(s: Step) -> None:
+    kind = s.need("finite", "infinite", "number", "notanumber", "normal", "subnormal")
+    (x,) = _operands(s, 1)
+    size = s.op(ops.FABS, x)
+    tiny = constant(x.type, float(np.finfo(np.float64 if x.type is F64 else np.float32).tiny))
+    finite = s.op(ops.FLT, size, np.inf)
+    subnormal = s.op(ops.AND, s.op(ops.FLT, 0.0, size), s.op(ops.FLT, size, tiny))
+    tests = {
+        "finite": finite,
+        "infinite": s.op(ops.FEQ, size, np.inf),
+        "number": s.op(ops.FEQ, x, x),
+        "notanumber": is_nan(s, x),
+        # PTX counts the zeros as normal.
+        "normal": s.op(ops.AND, finite, s.op(ops.NOT, subnormal)),
+        "subnormal": subnormal,
+    }
+    s.write(0, tests[kind])

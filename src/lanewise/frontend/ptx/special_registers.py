@@ -1,0 +1,43 @@
+"""The values of `%tid.x` and its kin."""
+
+from __future__ import annotations
+
+from lanewise.frontend.ptx.machine import Machine
+from lanewise.ir import ops
+from lanewise.ir.nodes import Value, constant
+from lanewise.ir.types import I32, I64
+
+_POSITIONS = {
+    f"%{name}.{letter}": (opcode, axis)
+    for name, opcode in {
+        "tid": ops.THREAD_IDX,
+        "ntid": ops.BLOCK_DIM,
+        "ctaid": ops.BLOCK_IDX,
+        "nctaid": ops.GRID_DIM,
+    }.items()
+    for axis, letter in enumerate("xyz")
+} | {"%laneid": (ops.LANE_ID, None), "%warpid": (ops.WARP_ID, None)}
+
+# The machine has one multiprocessor, and no driver that fills the environment registers.
+_CONSTANTS = {"%smid": 0, "%nsmid": 1, "%nwarpid": 64, **{f"%envreg{n}": 0 for n in range(32)}}
+
+# Each mask is `(first << lane) + added`.
+_LANE_MASKS = {"eq": (1, 0), "lt": (1, -1), "le": (2, -1), "ge": (-1, 0), "gt": (-2, 0)}
+
+
+def special_register(machine: Machine, name: str) -> Value | None:
+    builder = machine.builder
+    if name in _POSITIONS:
+        opcode, axis = _POSITIONS[name]
+        return builder.value(opcode, attribute=axis)
+    if name in _CONSTANTS:
+        return constant(I32, _CONSTANTS[name])
+    if name == "WARP_SZ":
+        return constant(I32, machine.warp_size)
+    if name == "%dynamic_smem_size":
+        return builder.value(ops.DYNAMIC_SHARED_SIZE)
+    if mask := _LANE_MASKS.get(name.removeprefix("%lanemask_")):
+        lane = machine.convert(builder.value(ops.LANE_ID), I64)
+        shifted = builder.value(ops.SHL, constant(I64, mask[0]), lane)
+        return builder.value(ops.ADD, shifted, constant(I64, mask[1]))
+    return None

@@ -1,0 +1,179 @@
+"""A parsed PTX module. Names are resolved, so a register that shadows another is its own object."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from lanewise.errors import Location
+from lanewise.ir.types import BOOL, F32, F64, Type, integer
+
+
+class PtxType(NamedTuple):
+    name: str
+    bits: int
+
+    @property
+    def size(self) -> int:
+        return self.bits // 8
+
+    @property
+    def signed(self) -> bool:
+        return self.name[0] == "s"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.name[0] in "sub" and self.name[1] != "f"
+
+    @property
+    def ir(self) -> Type:
+        """The IR has two floating-point types. Any other is held as its bits."""
+        return _IR_TYPES.get(self.name) or integer(self.bits)
+
+
+_IR_TYPES = {"pred": BOOL, "f32": F32, "f64": F64}
+_WIDTHS = {
+    **{f"{kind}{bits}": bits for kind in "sub" for bits in (8, 16, 32, 64)},
+    "pred": 1,
+    "f16": 16,
+    "bf16": 16,
+    "f16x2": 32,
+    "bf16x2": 32,
+    "tf32": 32,
+    "f32": 32,
+    "f64": 64,
+}
+TYPES = {name: PtxType(name, bits) for name, bits in _WIDTHS.items()}
+PRED, B16, B32, B64, S32, U32 = (TYPES[n] for n in ("pred", "b16", "b32", "b64", "s32", "u32"))
+
+
+@dataclass(eq=False, slots=True)
+class Register:
+    name: str
+    type: PtxType
+
+
+@dataclass(eq=False, slots=True)
+class Variable:
+    name: str
+    space: str
+    element: PtxType
+    count: int | None
+    """The number of elements, or None for `name[]`."""
+    alignment: int
+    is_array: bool
+    location: Location
+    initial: list[Operand] = field(default_factory=list)
+    """The first elements. The rest are zero."""
+
+    @property
+    def size(self) -> int:
+        return self.element.size * (self.count or 0)
+
+
+@dataclass(eq=False, slots=True)
+class Label:
+    name: str
+
+
+class Immediate(NamedTuple):
+    number: int | float
+    float_bits: int = 0
+    """32 or 64 if the number is the bits of a float, as in `0f3F800000`."""
+
+
+class Symbol(NamedTuple):
+    """A special register, a function, or the sink `_`."""
+
+    name: str
+
+
+class Negated(NamedTuple):
+    predicate: Operand
+
+
+class Group(NamedTuple):
+    """`{a, b}`, `(a, b)` or `a|b`."""
+
+    items: tuple[Operand, ...]
+
+
+class Address(NamedTuple):
+    """`[base+offset]`, or the same as a value, with no brackets."""
+
+    base: Operand
+    offset: int
+
+
+class Generic(NamedTuple):
+    """`generic(variable)`, in an initializer."""
+
+    variable: Operand
+
+
+Operand = Register | Variable | Label | Immediate | Symbol | Negated | Group | Address | Generic
+
+_NO_DESTINATION = {"bar", "barrier", "bra", "brx", "nanosleep", "pmevent", "stackrestore"}
+
+
+@dataclass(eq=False, slots=True)
+class Instruction:
+    opcode: str
+    modifiers: tuple[str, ...]
+    operands: tuple[Operand, ...]
+    location: Location
+    """The user's own line, or else the line of the PTX."""
+    guard: Operand | None = None
+    text: str = ""
+    in_library: bool = False
+    """It comes from a header that is not the user's, so its caller's line says more."""
+
+    @property
+    def name(self) -> str:
+        return ".".join((self.opcode, *self.modifiers))
+
+    @property
+    def has_destination(self) -> bool:
+        """Whether it writes its first operand, and does not read it."""
+        if not self.operands or isinstance(self.operands[0], Address):
+            return False
+        if self.opcode == "call":
+            return isinstance(self.operands[0], Group)
+        return self.opcode not in _NO_DESTINATION or "red" in self.modifiers
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    is_kernel: bool
+    results: list[Variable | Register]
+    parameters: list[Variable | Register]
+    location: Location
+    body: list[Instruction | Label] | None = None
+    """None if the function is only declared."""
+    directives: dict[str, list[int]] = field(default_factory=dict)
+    """Such as `maxntid`."""
+    branch_targets: dict[Label, tuple[Operand, ...]] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Module:
+    functions: dict[str, Function] = field(default_factory=dict)
+    variables: list[Variable] = field(default_factory=list)
+    """Those outside any function."""
+
+    @property
+    def kernels(self) -> dict[str, Function]:
+        return {name: f for name, f in self.functions.items() if f.is_kernel and f.body is not None}
+
+
+def leaves(operand: Operand) -> Iterator[Operand]:
+    """The names and numbers within an operand."""
+    if isinstance(operand, Group):
+        for item in operand.items:
+            yield from leaves(item)
+    elif isinstance(operand, Address | Negated | Generic):
+        yield from leaves(operand[0])
+    else:
+        yield operand
