@@ -1,1 +1,18 @@
-"""An optimizing compiler for GPU kernels."""
+"""Lanewise: an optimizing compiler for GPU kernels that also runs them on the CPU."""
+
+from lanewise import cuda, types, warp
+from lanewise.errors import CompileError, Error, KernelError, LaunchError
+from lanewise.runtime.options import options
+from lanewise.runtime.python_kernels import adopt
+
+__all__ = [
+    "CompileError",
+    "Error",
+    "KernelError",
+    "LaunchError",
+    "adopt",
+    "cuda",
+    "options",
+    "types",
+    "warp",
+]

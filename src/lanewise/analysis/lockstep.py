@@ -38,7 +38,8 @@ def obstacle_to_lockstep(kernel: Kernel, uniformity: Uniformity) -> Obstacle | N
             if any(map(_hinders_barrier, split)):
                 return Obstacle(op, "not every thread of the block is sure to reach this barrier")
         else:
-            split = (level for level in _since_mask(op, levels) if uniformity.splits_warp(level.op))
+            since = _since_mask(op, levels, kernel.warp_size)
+            split = (level for level in since if uniformity.splits_warp(level.op))
             if any(_hinders_warp_operation(op, level) for level in split):
                 return Obstacle(op, "this operation's mask may name lanes that are elsewhere")
     # Threads that pass a barrier together in each pass do not wait for each other by polling.
@@ -92,9 +93,9 @@ def mask_source(op: Op, warp_size: int) -> Op | None:
     return source
 
 
-def _since_mask(op: Op, levels: list[_Level]) -> list[_Level]:
+def _since_mask(op: Op, levels: list[_Level], warp_size: int) -> list[_Level]:
     """The constructs that may have sent away a lane in the mask."""
-    source = mask_source(op, warp_size=32)
+    source = mask_source(op, warp_size)
     if source is None or source.opcode not in (ops.ACTIVEMASK, ops.BALLOT, ops.MATCH):
         return levels
     since = levels

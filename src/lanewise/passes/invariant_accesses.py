@@ -52,6 +52,9 @@ def _invariant_accesses(loop: Op, aliasing: Aliasing) -> dict[Op, None]:
             address = op.operands[0]
             if loads_may_move and address not in inside and not aliasing.may_write([loop], address):
                 hoisted[op] = None
-        elif any(inner.opcode in (ops.PRINT, ops.TRAP) for inner in op.walk()) or op.opcode is ops.BREAK_IF:
+        elif (
+            any(inner.opcode in (ops.PRINT, ops.TRAP) for inner in op.walk())
+            or op.opcode is ops.BREAK_IF
+        ):
             break
     return hoisted

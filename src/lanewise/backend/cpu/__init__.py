@@ -13,8 +13,10 @@ from lanewise.backend.cpu.resumable import make_resumable
 from lanewise.backend.llvm import host
 from lanewise.backend.llvm.writer import symbol
 from lanewise.backend.math import expand_math
+from lanewise.backend.resources import Resources, allocated_bytes
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op
+from lanewise.ir.types import LOCAL, SHARED
 from lanewise.passes import tidy
 
 _LLVM_LEVEL = 2
@@ -25,6 +27,7 @@ class CpuCode:
     llvm_ir: str
     binary: bytes
     entry: str
+    resources: Resources
     scratch_bytes: int
     sites: list[Op]
     serial: bool
@@ -36,6 +39,9 @@ class CpuCode:
 
 def compile_for_cpu(kernel: Kernel) -> CpuCode:
     """Takes a tidy kernel, and lowers it in place."""
+    resources = Resources(
+        None, allocated_bytes(kernel, LOCAL), None, allocated_bytes(kernel, SHARED), None
+    )
     opcodes = {op.opcode for op in kernel.body.walk()}
     # Lanes give up on a poller once their block stands still, which must not mean a slow neighbour.
     serial = ops.PRINT in opcodes or (ops.ACTIVEMASK in opcodes and bool(polling_loops(kernel)))
@@ -58,4 +64,4 @@ def compile_for_cpu(kernel: Kernel) -> CpuCode:
     scratch_bytes = frame.finish()
     text = str(frame.f.module)
     binary = host.object_code(text, _LLVM_LEVEL)
-    return CpuCode(text, binary, entry, scratch_bytes, frame.sites, serial)
+    return CpuCode(text, binary, entry, resources, scratch_bytes, frame.sites, serial)

@@ -45,6 +45,5 @@ class Worker(Field):
     FAULT = 8
     """`void fault(Worker *, i64 site, i64 block, i64 thread, i64 index, i64 extent)`"""
     PRINT = 9
-    """`i1 print(Worker *, i64 site, i64 *words, i64 count)` gives true to stop."""
+    """`i1 print(Worker *, i64 *words, i64 count)` takes the site and operands; true stops."""
     JOB = 10
-    IS_CALLER = 11

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lanewise.backend.cpu.atomics import emit_atomic
 from lanewise.backend.cpu.lanes import Lanes
@@ -162,7 +162,7 @@ class _Loop:
             f.jump_if(f.compare("eq", f.update(self.remaining, "xor", leaving), 0), self.end)
 
 
-_EMITTERS = {
+_EMITTERS: dict[ops.Opcode, Callable[[Lanes, Op], None]] = {
     ops.LOAD: emit_load,
     ops.STORE: emit_store,
     ops.CHECK: emit_check,

@@ -62,7 +62,7 @@ class Frame:
         f, element = self.f, arithmetic.element_of(op.result.type)
         match op.opcode:
             case ops.BLOCK_IDX:
-                return self.block_index[op.attribute]
+                return self.block_index[int(op.attribute)]
             case ops.BLOCK_DIM:
                 return literal(element, self.kernel.block[op.attribute])
             case ops.WARP_ID:
@@ -133,9 +133,10 @@ class Frame:
 
     def print(self, op: Op, operands: list[Operand]) -> None:
         f = self.f
+        operands = [self.site(op), *operands]
         words = f.stack("i64", len(operands))
         for position, operand in enumerate(operands):
             f.store(f.index(words, "i64", position), operand)
         callee = Worker.PRINT.get(f, self.worker, "ptr")
-        stop = f.call("i1", callee, self.worker, self.site(op), words, i64(len(operands)))
+        stop = f.call("i1", callee, self.worker, words, i64(len(operands)))
         f.jump_if(stop, self._stop, rarely=True)

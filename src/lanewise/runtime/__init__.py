@@ -1,0 +1,1 @@
+"""Arguments, launch facts, dispatch and devices."""

@@ -1,0 +1,77 @@
+"""The records that the parts of the native launcher share, and that Python fills in."""
+
+from __future__ import annotations
+
+from lanewise.backend.cpu.abi import Field, Worker
+
+
+class Config(Field):
+    """What stands between a launch's brackets, and the options in force."""
+
+    GRID_X = 0
+    GRID_Y = 1
+    GRID_Z = 2
+    SHARED_BYTES = 3
+    THREADS = 4
+    NUMBER_TYPES = 5
+    """How many words follow: for each argument, the type that a Python number takes, or zero."""
+
+
+class Code(Field):
+    """A compiled variant."""
+
+    ENTRY = 0
+    SCRATCH_BYTES = 1
+    MAX_SHARED_BYTES = 2
+    MAX_THREADS = 3
+
+
+class Job(Field):
+    """A launch that is running."""
+
+    ENTRY = 0
+    SCRATCH_BYTES = 1
+    THREADS = 2
+    BLOCKS = 3
+    CHUNK = 4
+    NEXT = 5
+    """The first block that no thread has taken."""
+    LIMIT = 6
+    """Blocks from here on need not run: lowered to a block that faults, and to -1 by an exception."""
+    HELPERS = 7
+    """How many were woken."""
+    REPORT = 8
+    """The Python function that is told of prints and faults."""
+    THREAD_STATE = 9
+    """Null while the caller holds the GIL."""
+    SIGNALS_CHECKED = 10
+    """When, in seconds and sixteenths."""
+
+
+class Share(Field):
+    """Follows a thread's `Worker` record."""
+
+    FIRST = len(Worker)
+    """The first block of the chunk that it runs."""
+    GRACE = FIRST + 1
+    SITE = FIRST + 2
+    """With the next seven, its fault. It has none while the block is negative."""
+    BLOCK = FIRST + 3
+    THREAD = FIRST + 4
+    INDEX = FIRST + 5
+    EXTENT = FIRST + 6
+    GRID = FIRST + 7
+    """Three words, which say what the block's number means."""
+    START = FIRST + 10
+    """A lock that is released to wake a helper, as the next is when it has finished."""
+    DONE = FIRST + 11
+
+
+SHARE_WORDS = 32
+"""With room to spare, so that no two threads write to one cache line."""
+
+
+class Pool(Field):
+    BUSY = 0
+    SIZE = 1
+    HELPERS = SHARE_WORDS

@@ -1,0 +1,238 @@
+"""The native code that spreads a launch's blocks over threads.
+
+The caller starts alone, holding the GIL, so a small launch costs no more than a call. At its first
+poll it lets go of the GIL and wakes the pool. Threads take chunks of blocks in order, so a block may
+wait for an earlier one. A second launch that finds the pool busy goes on alone until it is free.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lanewise.backend.cpu.abi import PADDING, Field, Worker
+from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal
+from lanewise.runtime.cpu.records import SHARE_WORDS, Job, Pool, Share
+
+NULL = Operand("ptr", "null")
+FIRST_FUEL = 1 << 16
+_FUEL = 1 << 18
+# After a fault, earlier blocks run on for this many polls, so that the first fault is reported.
+_GRACE = 1 << 12
+_WAIT_MICROSECONDS = 50_000
+_ALIGNMENT = 64
+
+
+def is_null(f: Function, pointer: Operand) -> Operand:
+    return f.compare("eq", pointer, NULL)
+
+
+def report(f: Function, job: Operand, words: Operand, count: Operand) -> None:
+    """Passes words to the job's Python function, under the GIL. An exception ends the job."""
+    data = f.call("ptr", "PyBytes_FromStringAndSize", words, f.binary("mul", count, 8))
+    result = f.call("ptr", "PyObject_CallOneArg", Job.REPORT.get(f, job, "ptr"), data)
+    with f.when(is_null(f, result)):
+        _lower_limit(f, job, i64(-1))
+    f.call("void", "Py_DecRef", data)
+    f.call("void", "Py_DecRef", result)
+
+
+def _lower_limit(f: Function, job: Operand, to: Operand) -> None:
+    f.atomic("min", Job.LIMIT.address(f, job), to)
+
+
+def _limit(f: Function, job: Operand) -> Operand:
+    return f.value("i64", f"load atomic i64, {Job.LIMIT.address(f, job)} seq_cst, align 8")
+
+
+def _increase(f: Function, field: Field, record: Operand, by: int) -> Operand:
+    return f.update(field.address(f, record), "add", i64(by))
+
+
+@contextmanager
+def _holding_gil(f: Function, job: Operand) -> Iterator[None]:
+    _take_gil(f, job)
+    yield
+    Job.THREAD_STATE.set(f, job, f.call("ptr", "PyEval_SaveThread"))
+
+
+def _take_gil(f: Function, job: Operand) -> None:
+    state = Job.THREAD_STATE.get(f, job, "ptr")
+    with f.when(f.invert(is_null(f, state))):
+        f.call("void", "PyEval_RestoreThread", state)
+
+
+class Threads:
+    def __init__(self, module: Module, pool_address: int) -> None:
+        self.module = module
+        self.pool = Operand("ptr", f"inttoptr (i64 {pool_address} to ptr)")
+        self.work = self._work()
+        self.check_signals = self._check_signals()
+        self.fault = self._fault()
+        self.poll = self._poll(self._helper(self._helper_poll()))
+        self.print = self._print()
+
+    def _function(self, name: str, result: str, *parameters: str) -> Function:
+        return Function(self.module, f"lanewise.{name}", result, parameters)
+
+    def _helper_record(self, f: Function, number: Operand) -> Operand:
+        first = Pool.HELPERS.address(f, self.pool)
+        return f.index(first, "i64", f.binary("mul", number, SHARE_WORDS))
+
+    def _work(self) -> Operand:
+        """Runs chunks until none is left. Gives false if there is no memory to do so."""
+        f = self._function("work", "i1", "ptr")
+        (worker,) = f.parameters
+        job = Worker.JOB.get(f, worker, "ptr")
+        Share.GRACE.set(f, worker, i64(_GRACE))
+        Share.BLOCK.set(f, worker, i64(-1))
+        memory = f.call("ptr", "malloc", f.binary("add", Job.SCRATCH_BYTES.get(f, job), _ALIGNMENT))
+        with f.when(is_null(f, memory)):
+            f.return_early(literal("i1", 0))
+        start = f.binary("add", f.cast("ptrtoint", memory, "i64"), PADDING + _ALIGNMENT - 1)
+        Worker.SCRATCH.set(f, worker, f.binary("and", start, -_ALIGNMENT))
+        chunk = Job.CHUNK.get(f, job)
+        with f.loop() as end:
+            first, limit = f.atomic("add", Job.NEXT.address(f, job), chunk), _limit(f, job)
+            f.jump_if(f.compare("sge", first, limit), end)
+            Share.FIRST.set(f, worker, first)
+            last = f.intrinsic("smin", f.binary("add", first, chunk), limit)
+            f.jump_if(f.call("i1", Job.ENTRY.get(f, job, "ptr"), worker, first, last), end)
+        f.call("void", "free", memory)
+        f.finish(literal("i1", 1))
+        return f.address
+
+    def _fault(self) -> Operand:
+        f = self._function("fault", "void", "ptr", *["i64"] * 5)
+        worker, *details = f.parameters
+        for offset, detail in enumerate(details):
+            Share(Share.SITE + offset).set(f, worker, detail)
+        grids = Share.GRID.address(f, worker), Worker.GRID_X.address(f, worker)
+        f.call("ptr", "memcpy", *grids, i64(3 * 8))
+        _lower_limit(f, Worker.JOB.get(f, worker, "ptr"), Share.BLOCK.get(f, worker))
+        f.finish()
+        return f.address
+
+    def _print(self) -> Operand:
+        f = self._function("print", "i1", "ptr", "ptr", "i64")
+        worker, words, count = f.parameters
+        job = Worker.JOB.get(f, worker, "ptr")
+        with _holding_gil(f, job):
+            report(f, job, words, count)
+        f.finish(f.compare("slt", _limit(f, job), 0))
+        return f.address
+
+    def _check_signals(self) -> Operand:
+        """Takes the GIL only now and then, as another thread may be slow to give it up."""
+        f = self._function("check_signals", "void", "ptr")
+        (job,), clock = f.parameters, f.stack("i64", 2)
+        f.call("i32", "clock_gettime", literal("i32", time.CLOCK_MONOTONIC), clock)
+        sixteenths = f.binary("lshr", f.load("i64", f.index(clock, "i64", 1)), 26)
+        now = f.binary("add", f.binary("shl", f.load("i64", clock), 4), sixteenths)
+        is_due = f.compare("ne", now, Job.SIGNALS_CHECKED.get(f, job))
+        with f.when(f.binary("and", is_due, f.compare("sge", _limit(f, job), 0))):
+            Job.SIGNALS_CHECKED.set(f, job, now)
+            with (
+                _holding_gil(f, job),
+                f.when(f.compare("ne", f.call("i32", "PyErr_CheckSignals"), 0)),
+            ):
+                _lower_limit(f, job, i64(-1))
+        f.finish()
+        return f.address
+
+    def _refuel(self, f: Function, worker: Operand) -> None:
+        job = Worker.JOB.get(f, worker, "ptr")
+        limit = _limit(f, job)
+        with f.when(f.compare("slt", limit, Job.BLOCKS.get(f, job))):
+            is_later = f.compare("sgt", Share.FIRST.get(f, worker), limit)
+            is_overdue = f.compare("slt", _increase(f, Share.GRACE, worker, -1), 0)
+            with f.when(f.binary("or", is_later, is_overdue)):
+                f.return_early(i64(-1))
+        f.finish(i64(_FUEL))
+
+    def _helper_poll(self) -> Operand:
+        f = self._function("helper_poll", "i64", "ptr")
+        self._refuel(f, f.parameters[0])
+        return f.address
+
+    def _helper(self, poll: Operand) -> Operand:
+        f = self._function("helper", "void", "ptr")
+        (worker,) = f.parameters
+        with f.loop():
+            _acquire(f, Share.START.get(f, worker, "ptr"))
+            Worker.POLL.set(f, worker, poll)
+            f.call("i1", self.work, worker)
+            f.call("void", "PyThread_release_lock", Share.DONE.get(f, worker, "ptr"))
+        f.finish()
+        return f.address
+
+    def _poll(self, helper: Operand) -> Operand:
+        f = self._function("poll", "i64", "ptr")
+        (caller,) = f.parameters
+        job = Worker.JOB.get(f, caller, "ptr")
+        with f.block() as alone:
+            f.jump_if(f.compare("ne", Job.HELPERS.get(f, job), 0), alone)
+            # Until there are helpers, no other thread touches the job.
+            left = f.binary("sub", Job.BLOCKS.get(f, job), Job.NEXT.get(f, job))
+            wanted = f.intrinsic("smin", left, f.binary("sub", Job.THREADS.get(f, job), 1))
+            f.jump_if(f.compare("sle", wanted, 0), alone)
+            was_busy = f.atomic("xchg", Pool.BUSY.address(f, self.pool), i64(1))
+            f.jump_if(f.compare("ne", was_busy, 0), alone)
+            self._wake(f, caller, wanted, helper)
+            with f.when(f.compare("eq", Job.HELPERS.get(f, job), 0)):
+                Job.THREADS.set(f, job, i64(1))
+                self._free_pool(f)
+        f.call("void", self.check_signals, job)
+        self._refuel(f, caller)
+        return f.address
+
+    def _wake(self, f: Function, caller: Operand, wanted: Operand, helper: Operand) -> None:
+        with f.counting(i64(0), wanted) as (number, end):
+            record = self._helper_record(f, number)
+            with f.when(f.compare("eq", number, Pool.SIZE.get(f, self.pool))):
+                for field in Share.START, Share.DONE:
+                    field.set(f, record, lock := f.call("ptr", "PyThread_allocate_lock"))
+                    _acquire(f, lock)
+                thread = f.call("i64", "PyThread_start_new_thread", helper, record)
+                f.jump_if(f.compare("eq", thread, -1), end)
+                _increase(f, Pool.SIZE, self.pool, 1)
+            f.call("ptr", "memcpy", record, caller, i64(8 * len(Worker)))
+            _increase(f, Job.HELPERS, Worker.JOB.get(f, caller, "ptr"), 1)
+            f.call("void", "PyThread_release_lock", Share.START.get(f, record, "ptr"))
+
+    def _free_pool(self, f: Function) -> None:
+        f.atomic("xchg", Pool.BUSY.address(f, self.pool), i64(0))
+
+    def run(self, f: Function, caller: Operand) -> None:
+        """Runs the job to its end, and leaves an exception set if it did not succeed."""
+        job, fault_words = Worker.JOB.get(f, caller, "ptr"), i64(Share.START - Share.SITE)
+        for field, function in (
+            (Worker.POLL, self.poll),
+            (Worker.FAULT, self.fault),
+            (Worker.PRINT, self.print),
+        ):
+            field.set(f, caller, function)
+        with f.when(f.invert(f.call("i1", self.work, caller))):
+            f.call("ptr", "PyErr_NoMemory")
+            _lower_limit(f, job, i64(-1))
+        helpers = Job.HELPERS.get(f, job)
+        with f.counting(i64(0), helpers) as (number, _):
+            record = self._helper_record(f, number)
+            with f.loop() as finished:
+                wait = Share.DONE.get(f, record, "ptr"), i64(_WAIT_MICROSECONDS), literal("i32", 0)
+                outcome = f.call("i32", "PyThread_acquire_lock_timed", *wait)
+                f.jump_if(f.compare("eq", outcome, 1), finished)
+                f.call("void", self.check_signals, job)
+            with f.when(f.compare("ult", *(Share.BLOCK.get(f, x) for x in (record, caller)))):
+                faults = (Share.SITE.address(f, x) for x in (caller, record))
+                f.call("ptr", "memcpy", *faults, f.binary("mul", fault_words, 8))
+        with f.when(f.compare("ne", helpers, 0)):
+            self._free_pool(f)
+        _take_gil(f, job)
+        with f.when(f.compare("ult", _limit(f, job), Job.BLOCKS.get(f, job))):
+            report(f, job, Share.SITE.address(f, caller), fault_words)
+
+
+def _acquire(f: Function, lock: Operand) -> None:
+    f.call("i32", "PyThread_acquire_lock", lock, literal("i32", 1))

@@ -1,0 +1,167 @@
+"""`cuda.jit`: Python functions as kernels."""
+
+from __future__ import annotations
+
+import inspect
+import math
+from collections.abc import Callable, Sequence
+from functools import partial, update_wrapper
+from typing import Any
+
+import numpy as np
+
+from lanewise.errors import CompileError, LaunchError
+from lanewise.frontend.python import PythonFunction, Signature, parse_signature, translate
+from lanewise.frontend.python.signatures import SUPPORTED
+from lanewise.ir.nodes import Kernel
+from lanewise.ir.signature import (
+    ELEMENT_TYPES,
+    Argument,
+    ArrayArgument,
+    ScalarArgument,
+    TupleArgument,
+)
+from lanewise.runtime.arguments import named_leaves, plain, type_of
+from lanewise.runtime.dispatch import Dispatcher
+from lanewise.runtime.variants import Setting
+
+# Every call is inlined, every op keeps its line, and the optimizer changes no result.
+_WITHOUT_EFFECT = frozenset({"cache", "forceinline", "inline", "lineinfo", "lto", "opt"})
+
+
+class JitFunction(PythonFunction, Dispatcher):
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        signatures: Sequence[Any] = (),
+        *,
+        device: bool = False,
+        fastmath: bool = False,
+        debug: bool | None = False,
+        max_registers: int | None = None,
+        launch_bounds: int | tuple[int, ...] | None = None,
+        **others: Any,
+    ) -> None:
+        function = getattr(function, "py_func", function)
+        self.signatures = [parse_signature(signature) for signature in signatures]
+        only = self.signatures[0] if len(self.signatures) == 1 else None
+        PythonFunction.__init__(self, function, only, bool(fastmath))
+        Dispatcher.__init__(self)
+        update_wrapper(self, function, updated=())
+        if unknown := sorted(name for name in others.keys() - _WITHOUT_EFFECT if others[name]):
+            problem = f"`cuda.jit` has no option `{unknown[0]}`"
+            raise CompileError(problem, "Leave it out.", self.location)
+        self.name, self.device, self.debug = function.__name__, device, bool(debug)
+        self.max_registers = max_registers
+        self.launch_bounds = (launch_bounds,) if isinstance(launch_bounds, int) else launch_bounds
+        self.number_types = [*map(_number_type, only.arguments)] if only else []
+        self._parameters = inspect.signature(function, follow_wrapped=False)
+
+    def __repr__(self) -> str:
+        return f"<{'device function' if self.device else 'kernel'} {self.name} at {self.location}>"
+
+    def accept(self, arguments: tuple[Any, ...]) -> dict[str, Any]:
+        if self.device:
+            remedy = "Call it from a kernel, or leave out `device=True`."
+            raise LaunchError(f"`{self.name}` is a device function", remedy, self.location)
+        named = self._named(arguments)
+        if self.signatures:
+            return self._by_signature(named)
+        accepted = {name: plain(given, name) for name, given in named.items()}
+        for name, leaf in named_leaves([*accepted.values()], [*accepted]):
+            if leaf.dtype not in ELEMENT_TYPES:
+                raise LaunchError(f"argument `{name}` has the type {leaf.dtype}", SUPPORTED)
+        return accepted
+
+    def _named(self, arguments: tuple[Any, ...]) -> dict[str, Any]:
+        try:
+            bound = self._parameters.bind(*arguments).arguments
+        except TypeError as error:
+            problem = f"`{self.name}` cannot take {len(arguments)} arguments: {error}"
+            remedy = f"Pass ({', '.join(self._parameters.parameters)})."
+            raise LaunchError(problem, remedy, self.location) from None
+        named = {}
+        for name, given in bound.items():
+            if self._parameters.parameters[name].kind is inspect.Parameter.VAR_POSITIONAL:
+                named.update({f"{name}[{n}]": item for n, item in enumerate(given)})
+            else:
+                named[name] = given
+        return named
+
+    def _by_signature(self, named: dict[str, Any]) -> dict[str, Any]:
+        """Takes the signature that the arguments have, or else the first that they convert to."""
+        types = tuple(type_of(plain(given, name)) for name, given in named.items())
+        refusals = []
+        for signature in sorted(self.signatures, key=lambda x: x.arguments != types):
+            try:
+                return self._converted(named, signature)
+            except LaunchError as refusal:
+                refusals.append(refusal)
+        raise refusals[0]
+
+    def _converted(self, named: dict[str, Any], signature: Signature) -> dict[str, Any]:
+        if len(named) != len(signature.arguments):
+            problem = f"`{self.name}` declares {len(signature.arguments)} types"
+            raise LaunchError(problem, "Pass one argument for each.", self.location)
+        pairs = zip(named.items(), signature.arguments, strict=True)
+        return {name: _as_declared(given, name, declared) for (name, given), declared in pairs}
+
+    def translate(self, types: Sequence[Argument], setting: Setting) -> Kernel:
+        if self.launch_bounds and math.prod(setting.block) > self.launch_bounds[0]:
+            problem = f"the block {setting.block} is larger than the kernel's `launch_bounds`"
+            remedy = f"Use at most {self.launch_bounds[0]} threads in a block."
+            raise LaunchError(problem, remedy, self.location)
+        debug = self.debug or setting.check
+        return translate(self, types, block=setting.block, warp_size=setting.warp_size, debug=debug)
+
+
+def _number_type(declared: Argument) -> np.dtype[Any] | None:
+    return declared.dtype if isinstance(declared, ScalarArgument) else None
+
+
+def _as_declared(given: Any, name: str, declared: Argument) -> Any:
+    if isinstance(declared, TupleArgument) and isinstance(given, tuple):
+        items = enumerate(zip(given, declared.items, strict=False))
+        converted = tuple(_as_declared(item, f"{name}[{n}]", type) for n, (item, type) in items)
+        given = converted + given[len(converted) :]
+    elif isinstance(given, np.integer | np.floating | np.bool_):
+        given = given.item()
+    argument = plain(given, name, _number_type(declared))
+    if type_of(argument) != declared:
+        raise LaunchError(
+            f"argument `{name}` is {_spelled(type_of(argument))}, not {_spelled(declared)}",
+            "Convert it, or change the kernel's signature.",
+        )
+    return argument
+
+
+def _spelled(type: Argument) -> str:
+    match type:
+        case ScalarArgument(dtype):
+            return dtype.name
+        case ArrayArgument(dtype, ndim):
+            return f"{dtype}[{', '.join(':' * ndim)}]"
+        case TupleArgument(items):
+            return f"({', '.join(map(_spelled, items))})"
+    return "None"
+
+
+def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
+    """Makes a kernel or device function. Takes a signature, a list of them, or the function."""
+    if inspect.isfunction(getattr(func_or_sig, "py_func", func_or_sig)):
+        return JitFunction(func_or_sig, device=device, **options)
+    signatures = func_or_sig if isinstance(func_or_sig, list) else [func_or_sig]
+    signatures = [signature for signature in signatures if signature is not None]
+    return partial(JitFunction, signatures=signatures, device=device, **options)
+
+
+def adopt(kernel: Any) -> Dispatcher:
+    """Takes over a kernel that was made by `numba.cuda.jit`, with its options."""
+    if isinstance(kernel, Dispatcher):
+        return kernel
+    if not hasattr(kernel, "py_func") or not hasattr(kernel, "targetoptions"):
+        raise CompileError(f"cannot adopt {kernel!r}", "Pass a function made by `numba.cuda.jit`.")
+    names = "device", "fastmath", "debug", "max_registers", "launch_bounds"
+    options = {name: kernel.targetoptions[name] for name in names if name in kernel.targetoptions}
+    declared = () if getattr(kernel, "_can_compile", True) else kernel.signatures
+    return JitFunction(kernel.py_func, declared, **options)
