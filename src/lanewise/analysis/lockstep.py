@@ -1,8 +1,8 @@
 """Whether a kernel keeps its meaning when lanes always wait for each other at every merge.
 
-Lockstep differs from the interpreter only where some lanes block while others, whom the control flow
-has kept away, would have run on. So the question for each blocking op is what those others could
-still do.
+Lockstep differs from the interpreter only where some lanes block while others, whom the control
+flow has kept away, would have run on. So the question for each blocking op is what those others
+could still do.
 """
 
 from __future__ import annotations

@@ -18,8 +18,8 @@ MAX_OFFSET = 1 << 30
 class Spread(NamedTuple):
     """A warp is cut into groups, and each lane is a known offset from its group's first lane.
 
-    This covers uniform values (one group, no offsets), lane strides, and the rows of a block that is
-    narrower than a warp. The first lane need not be active.
+    This covers uniform values (one group, no offsets), lane strides, and the rows of a block that
+    is narrower than a warp. The first lane need not be active.
     """
 
     group: int

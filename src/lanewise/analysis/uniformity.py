@@ -1,7 +1,7 @@
 """The spread of every value: uniformity in the warp and in the block, and lane strides.
 
-A spread holds among the lanes that are active where the value is defined. Lanes that leave a loop in
-different passes, or take different arms, bring different values to its results.
+A spread holds among the lanes that are active where the value is defined. Lanes that leave a loop
+in different passes, or take different arms, bring different values to its results.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """The optimizer: one file a pass, and the table that orders them.
 
-Each pass expects a tidy kernel, in which sums are canonical and whatever is invariant stands outside
-its loop. It edits the kernel in place and says whether it did.
+Each pass expects a tidy kernel, in which sums are canonical and whatever is invariant stands
+outside its loop. It edits the kernel in place and says whether it did.
 """
 
 from __future__ import annotations

@@ -1,8 +1,9 @@
 """Moves invariant bounds checks and loads before their loop. `code_motion` moves the pure ops.
 
 Legal: only what the first pass is sure to reach moves, and it runs only if there is a first pass. A
-check may then fault before that pass's stores, but not before its prints or traps. A load moves only
-if no check that might guard it stays behind, and if the loop cannot change or wait for its bytes.
+check may then fault before that pass's stores, but not before its prints or traps. A load moves
+only if no check that might guard it stays behind, and if the loop cannot change or wait for its
+bytes.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Local identities. Each rule gives a value equal to the op's, or None.
 
-A rule never adds work. Where there are several ways to write one thing, it picks the signed one, and
-shifts and masks over division. Constants arrive as the second operand of ops that commute.
+A rule never adds work. Where there are several ways to write one thing, it picks the signed one,
+and shifts and masks over division. Constants arrive as the second operand of ops that commute.
 """
 
 from __future__ import annotations

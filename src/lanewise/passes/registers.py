@@ -1,7 +1,7 @@
 """Turns each element of a local array into a value, where every index is a constant.
 
-Legal: the array belongs to one thread, its address goes nowhere but to loads and stores, and any two
-of those touch the same bytes as the same type, or none in common.
+Legal: the array belongs to one thread, its address goes nowhere but to loads and stores, and any
+two of those touch the same bytes as the same type, or none in common.
 """
 
 from __future__ import annotations

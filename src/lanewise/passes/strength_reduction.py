@@ -1,7 +1,7 @@
 """Undoes the costly parts of a normalized loop, once nothing more is to be learned from them.
 
-A count that takes a division by a variable becomes a test in each pass, and a multiple of the number
-of the pass becomes a counter of its own.
+A count that takes a division by a variable becomes a test in each pass, and a multiple of the
+number of the pass becomes a counter of its own.
 
 Legal: for a positive step, `pass < room // step + 1` is `pass * step <= room`, and that product
 cannot overflow before the test fails. The counters wrap as the products do.

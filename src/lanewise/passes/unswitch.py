@@ -1,4 +1,4 @@
-"""Moves a branch whose condition is the same in every pass out of its loop, with a loop in each arm.
+"""Moves a branch whose condition is invariant out of its loop, with a loop in each arm.
 
 Legal: the condition is uniform in the warp, and in the block too if the loop has a barrier. So all
 the lanes that could meet in the loop enter the same copy.

@@ -45,7 +45,7 @@ def read_geometry(configuration: Any) -> Geometry:
         raise LaunchError(f"the stream cannot be {stream!r}", "Pass `cuda.stream()`, or 0.")
     shared_bytes = _integer("the size of dynamic shared memory", shared)
     check_shared_memory(0, shared_bytes)
-    return Geometry(grid, block, stream or None, shared_bytes)
+    return Geometry(grid, block, stream if isinstance(stream, Stream) else None, shared_bytes)
 
 
 def check_shared_memory(static: int, dynamic: int) -> None:

@@ -1,4 +1,4 @@
-"""Streams. On the CPU a launch has ended when it returns, so there is never anything to wait for."""
+"""Streams. On the CPU a launch has ended when it returns, so there is nothing to wait for."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ from enum import IntEnum
 from lanewise.backend.llvm.writer import Function, Operand
 
 PADDING = 64 * 8
-"""The bytes on either side of scratch memory that a warp's widest access may read and write back."""
+"""The bytes on each side of scratch memory that a warp's widest access may read and write back."""
 
 
 class Field(IntEnum):

@@ -1,7 +1,7 @@
 """Places each thread's local arrays in the block's scratch memory.
 
-Where every access to an array has one size, the lanes' copies are interleaved element by element, so
-that a uniform index is a vector access. Otherwise they lie one after another.
+Where every access to an array has one size, the lanes' copies are interleaved element by element,
+so that a uniform index is a vector access. Otherwise they lie one after another.
 """
 
 from __future__ import annotations

@@ -72,9 +72,9 @@ def _in_32_bits(lanes: Lanes, op: Op) -> Operand:
     """Vector units have half as many 64-bit lanes, and often cannot multiply or convert them."""
     operands = [lanes.low_halves(x) if x.type is I64 else lanes.vector(x) for x in op.operands]
     divisor = op.operands[-1]
-    if op.opcode in _UNSIGNED_TWINS and divisor.number is None:
-        if lanes.spreads.ranges[divisor].low >= 0:
-            return _divided_as_doubles(lanes.f, op.opcode, *operands)
+    by_variable = op.opcode in _UNSIGNED_TWINS and divisor.number is None
+    if by_variable and lanes.spreads.ranges[divisor].low >= 0:
+        return _divided_as_doubles(lanes.f, op.opcode, *operands)
     return arithmetic.emit(lanes.f, _opcode(lanes, op), operands, element_of(op.result.type))
 
 

@@ -37,7 +37,7 @@ class Job(Field):
     NEXT = 5
     """The first block that no thread has taken."""
     LIMIT = 6
-    """Blocks from here on need not run: lowered to a block that faults, and to -1 by an exception."""
+    """Blocks from here on need not run: a block that faulted, or -1 after an exception."""
     HELPERS = 7
     """How many were woken."""
     REPORT = 8

@@ -1,8 +1,8 @@
 """The native code that reads a launch's arguments: their parameters, types and launch facts.
 
 It gives a key with one word for each argument, which picks the variant. A word's lowest byte is a
-NumPy kind, or says that this is a tuple or None. It reads CPython's and NumPy's objects directly, by
-the layouts in their public headers.
+NumPy kind, or says that this is a tuple or None. It reads CPython's and NumPy's objects directly,
+by the layouts in their public headers.
 """
 
 from __future__ import annotations

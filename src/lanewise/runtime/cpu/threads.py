@@ -1,8 +1,9 @@
 """The native code that spreads a launch's blocks over threads.
 
 The caller starts alone, holding the GIL, so a small launch costs no more than a call. At its first
-poll it lets go of the GIL and wakes the pool. Threads take chunks of blocks in order, so a block may
-wait for an earlier one. A second launch that finds the pool busy goes on alone until it is free.
+poll it lets go of the GIL and wakes the pool. Threads take chunks of blocks in order, so a block
+may wait for an earlier one. A second launch that finds the pool busy goes on alone until it is
+free.
 """
 
 from __future__ import annotations

@@ -1,8 +1,8 @@
 """Rewrites a kernel that lockstep cannot run into a loop of resumable steps that it can.
 
-The result follows the interpreter's rule for which lanes run when, with a straight stretch of code in
-place of each single op. Its own barriers are reached by every thread, and its warp operations name
-only active lanes.
+The result follows the interpreter's rule for which lanes run when, with a straight stretch of code
+in place of each single op. Its own barriers are reached by every thread, and its warp operations
+name only active lanes.
 """
 
 from __future__ import annotations

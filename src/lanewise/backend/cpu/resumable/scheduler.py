@@ -1,7 +1,8 @@
 """The loop that picks and runs steps. It mirrors `ir.interpreter.scheduler`, as IR.
 
-In a round, each warp runs steps until its lanes are blocked or its earliest ones poll. The block then
-takes stock: it ends, releases a barrier, or, if nothing moved, lets each warp pass over its pollers.
+In a round, each warp runs steps until its lanes are blocked or its earliest ones poll. The block
+then takes stock: it ends, releases a barrier, or, if nothing moved, lets each warp pass over its
+pollers.
 """
 
 from __future__ import annotations

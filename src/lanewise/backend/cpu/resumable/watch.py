@@ -1,4 +1,4 @@
-"""Makes a loop notice that its lanes are polling, by comparing a hash of each pass with the last."""
+"""Makes a loop notice that its lanes are polling, by comparing hashes of its passes."""
 
 from __future__ import annotations
 
