@@ -9,11 +9,11 @@ from lanewise.analysis.uniformity import Uniformity
 from lanewise.backend.cpu.blocks import emit_blocks
 from lanewise.backend.cpu.frame import Frame
 from lanewise.backend.cpu.local_memory import place_local_memory
-from lanewise.backend.cpu.resumable import make_resumable
 from lanewise.backend.llvm import host
 from lanewise.backend.llvm.writer import symbol
 from lanewise.backend.math import expand_math
 from lanewise.backend.resources import Resources, allocated_bytes
+from lanewise.backend.resumable import make_resumable
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op
 from lanewise.ir.types import LOCAL, SHARED

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from functools import reduce
 
-from lanewise.backend.cpu.resumable.state import Meeting, State, Status, anyone
+from lanewise.backend.resumable.state import Meeting, State, Status, anyone
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, loop_region
 from lanewise.ir.interpreter.scheduler import DEADLOCK

@@ -8,10 +8,10 @@ name only active lanes.
 from __future__ import annotations
 
 from lanewise.analysis.lockstep import polling_loops
-from lanewise.backend.cpu.resumable.scheduler import schedule
-from lanewise.backend.cpu.resumable.state import State
-from lanewise.backend.cpu.resumable.steps import Splitter, suspension_points
-from lanewise.backend.cpu.resumable.watch import watch
+from lanewise.backend.resumable.scheduler import schedule
+from lanewise.backend.resumable.state import State
+from lanewise.backend.resumable.steps import Splitter, suspension_points
+from lanewise.backend.resumable.watch import watch
 from lanewise.ir.nodes import Kernel
 
 

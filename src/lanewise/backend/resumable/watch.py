@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from lanewise.backend.cpu.resumable.state import State, anyone
+from lanewise.backend.resumable.state import State, anyone
 from lanewise.ir import ops, polling
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Value, constant

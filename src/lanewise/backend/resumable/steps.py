@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.analysis.lockstep import mask_source
-from lanewise.backend.cpu.resumable.state import Slot, State, Status
+from lanewise.backend.resumable.state import Slot, State, Status
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
