@@ -7,7 +7,7 @@ could still do.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from lanewise.analysis.aliasing import Aliasing
@@ -32,21 +32,26 @@ class _Level(NamedTuple):
 
 
 def obstacle_to_lockstep(kernel: Kernel, uniformity: Uniformity) -> Obstacle | None:
+    return next(obstacles(kernel, uniformity, uniformity.splits_block), None)
+
+
+def obstacles(
+    kernel: Kernel, uniformity: Uniformity, splits_barrier: Callable[[Op], bool]
+) -> Iterator[Obstacle]:
+    """`splits_barrier` picks the constructs that part threads which must reach a barrier as one."""
     for op, levels in _blocking_ops(kernel.body, [], set()):
         if op.opcode.traits & Trait.WAITS_FOR_BLOCK:
-            split = (level for level in levels if uniformity.splits_block(level.op))
+            split = (level for level in levels if splits_barrier(level.op))
             if any(map(_hinders_barrier, split)):
-                return Obstacle(op, "not every thread of the block is sure to reach this barrier")
+                yield Obstacle(op, "not every thread of the block is sure to reach this barrier")
         else:
             since = _since_mask(op, levels, kernel.warp_size)
             split = (level for level in since if uniformity.splits_warp(level.op))
             if any(_hinders_warp_operation(op, level) for level in split):
-                return Obstacle(op, "this operation's mask may name lanes that are elsewhere")
+                yield Obstacle(op, "this operation's mask may name lanes that are elsewhere")
     # Threads that pass a barrier together in each pass do not wait for each other by polling.
     spinning = (loop for loop in polling_loops(kernel) if not loop.has(Trait.WAITS_FOR_BLOCK))
-    return next(
-        (Obstacle(loop, "this loop may wait for another thread") for loop in spinning), None
-    )
+    yield from (Obstacle(loop, "this loop may wait for another thread") for loop in spinning)
 
 
 def _opcodes(within: Op | Region) -> set[ops.Opcode]:

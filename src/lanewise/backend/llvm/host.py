@@ -10,6 +10,8 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
+from lanewise.backend.llvm import pipeline
+
 _library_numbers = count()
 
 
@@ -34,18 +36,10 @@ def _linker() -> Any:
 
 @contextmanager
 def _optimized(text: str, level: int) -> Iterator[Any]:
-    machine = _machine(level)
-    # A context keeps every type and constant that it has seen, so each module gets its own.
-    with llvm.create_context() as context, llvm.parse_assembly(text, context) as module:
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        module.verify()
+    with pipeline.parsed(text, _machine(level)) as (module, _):
         if level:
-            tuning = llvm.create_pipeline_tuning_options(speed_level=level)
-            # The code is already as wide and as unrolled as it should be.
-            tuning.loop_vectorization = tuning.slp_vectorization = False
-            tuning.loop_unrolling = tuning.loop_interleaving = False
-            builder = llvm.create_pass_builder(machine, tuning)
-            builder.getModulePassManager().run(module, builder)
+            # The code is already as unrolled as it should be.
+            pipeline.optimize(module, _machine(level), level, unroll=False)
         yield module
 
 

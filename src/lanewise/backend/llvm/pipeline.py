@@ -1,0 +1,28 @@
+"""Parses, verifies and optimizes LLVM IR, for any target."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import llvmlite.binding as llvm
+
+
+@contextmanager
+def parsed(text: str, machine: Any) -> Iterator[tuple[Any, Any]]:
+    """Gives the module and its context."""
+    target = f'target datalayout = "{machine.target_data}"\ntarget triple = "{machine.triple}"\n'
+    # A context keeps every type and constant that it has seen, so each module gets its own.
+    with llvm.create_context() as context, llvm.parse_assembly(target + text, context) as module:
+        module.verify()
+        yield module, context
+
+
+def optimize(module: Any, machine: Any, level: int, unroll: bool) -> None:
+    tuning = llvm.create_pipeline_tuning_options(speed_level=level)
+    # On every target the code is already as wide as it should be.
+    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
+    tuning.loop_unrolling = unroll
+    builder = llvm.create_pass_builder(machine, tuning)
+    builder.getModulePassManager().run(module, builder)
