@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from founding import sgemm_bounds, spellings
+from founding import spellings
 
 import lanewise
+from examples import sgemm_bounds
 
 rng = np.random.default_rng(0)
 
