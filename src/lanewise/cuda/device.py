@@ -22,6 +22,12 @@ __all__ = [
     "gridsize",
     "laneid",
     "lanemask_lt",
+    "ldca",
+    "ldcg",
+    "ldcs",
+    "ldcv",
+    "ldlu",
+    "literal_unroll",
     "local",
     "match_all_sync",
     "match_any_sync",
@@ -33,6 +39,10 @@ __all__ = [
     "shfl_sync",
     "shfl_up_sync",
     "shfl_xor_sync",
+    "stcg",
+    "stcs",
+    "stwb",
+    "stwt",
     "syncthreads",
     "syncthreads_and",
     "syncthreads_count",
@@ -58,6 +68,16 @@ shared = NAMED["cuda.shared"]
 local = NAMED["cuda.local"]
 const = NAMED["cuda.const"]
 atomic = NAMED["cuda.atomic"]
+
+ldca = NAMED["cuda.ldca"]
+ldcg = NAMED["cuda.ldcg"]
+ldcs = NAMED["cuda.ldcs"]
+ldlu = NAMED["cuda.ldlu"]
+ldcv = NAMED["cuda.ldcv"]
+stcg = NAMED["cuda.stcg"]
+stcs = NAMED["cuda.stcs"]
+stwb = NAMED["cuda.stwb"]
+stwt = NAMED["cuda.stwt"]
 
 syncthreads = NAMED["cuda.syncthreads"]
 syncthreads_count = NAMED["cuda.syncthreads_count"]
@@ -89,3 +109,5 @@ ffs = NAMED["cuda.ffs"]
 selp = NAMED["cuda.selp"]
 fma = NAMED["cuda.fma"]
 cbrt = NAMED["cuda.cbrt"]
+
+literal_unroll = NAMED["cuda.literal_unroll"]

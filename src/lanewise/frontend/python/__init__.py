@@ -3,8 +3,9 @@
 The translator interprets the syntax tree once, abstractly: each expression gives a term (`terms`),
 and emits the ops that compute it. From the bottom up:
 
-- `signatures`, `source`, `liveness`, `promotion`: types, syntax trees and Numba's typing rules.
-- `operators`, `arrays`, `sequences`, `library`, `objects`: what can be done with terms.
+- `signatures`, `promotion`: types, and Numba's rules for them.
+- `source`, `recovery`, `spelling`, `liveness`: syntax trees, and what they alone tell.
+- `operators`, `arrays`, `elementwise`, `sequences`, `library`, `objects`: what terms can do.
 - `forms`, `flow`, `loops`, `raising`: how terms meet after branches and loops.
 - `scope`, `expressions`, `statements`, `calls`, `kernel`: the walk over the tree.
 """

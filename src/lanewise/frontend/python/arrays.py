@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial, reduce
 
 from lanewise.errors import CompileError
 from lanewise.frontend.python.emitter import Emitter, i64
-from lanewise.frontend.python.promotion import BOOLEAN, DType, stored_type
+from lanewise.frontend.python.promotion import BOOLEAN, stored_type
 from lanewise.frontend.python.terms import (
     NONE,
     Array,
@@ -18,11 +17,9 @@ from lanewise.frontend.python.terms import (
     Term,
     describe,
     integer,
-    number,
     scalar,
 )
 from lanewise.ir import ops
-from lanewise.ir.builder import loop_region
 from lanewise.ir.nodes import Value
 from lanewise.ir.types import I8, I64
 
@@ -40,7 +37,7 @@ def count_steps(emit: Emitter, start: Value, stop: Value, step: Value) -> Value:
         span = emit.value(ops.SUB, emit.value(ops.SUB, high, i64(1)), low)
         return emit.value(ops.ADD, emit.value(ops.FLOORDIV, span, stride), i64(1))
 
-    if emit.debug:
+    if emit.raises:
         emit.trap_if(emit.is_zero(step), "ValueError: the step must not be zero")
     if step.number is not None and step.number > 0:
         return upward(start, stop, step)
@@ -156,33 +153,11 @@ def require_writable(array: Array) -> None:
         )
 
 
-def write(emit: Emitter, target: Array, source: Term) -> None:
-    """Stores to every element, in order. A source with fewer axes is repeated."""
-    require_writable(target)
-    if isinstance(source, Array) and source.ndim > target.ndim:
-        raise CompileError(
-            f"cannot assign {describe(source)} to {target.ndim} axes", "Index the right side."
-        )
-    if isinstance(source, Array):
-        source = read(emit, source)
-    if not target.ndim:
-        value = emit.cast(scalar(source, "an array's element"), target.dtype)
-        if target.dtype == BOOLEAN:
-            value = emit.value(ops.ZEXT, value, type=I8)
-        emit.effect(ops.STORE, target.pointer, value)
-    elif isinstance(source, tuple) and target.ndim == 1:
-        require_length(emit, target, i64(len(source)))
-        for position, item in enumerate(source):
-            write(emit, view(emit, target, number(position)), item)
-    else:
-        if isinstance(source, Array) and source.ndim == target.ndim:
-            require_length(emit, target, source.shape[0])
-        with emit.inside(loop_region([])) as body:
-            if isinstance(source, Array) and source.ndim == target.ndim:
-                source = row(emit, source, body.arguments[0])
-            write(emit, row(emit, target, body.arguments[0]), source)
-            emit.effect(ops.YIELD)
-        emit.loop(target.shape[0], [], body)
+def store(emit: Emitter, element: Array, source: Term) -> None:
+    value = emit.cast(scalar(source, "an array's element"), element.dtype)
+    if element.dtype == BOOLEAN:
+        value = emit.value(ops.ZEXT, value, type=I8)
+    emit.effect(ops.STORE, element.pointer, value)
 
 
 def require_length(emit: Emitter, array: Array, length: Value) -> None:
@@ -194,24 +169,9 @@ def size(emit: Emitter, array: Array) -> Value:
     return reduce(partial(emit.value, ops.MUL), array.shape) if array.ndim else i64(1)
 
 
-def transposed(array: Array) -> Array:
-    flipped = array.shape[::-1], array.strides[::-1], array.axes[::-1]
-    return Array(array.pointer, array.dtype, *flipped, array.writable)
-
-
-def reinterpreted(emit: Emitter, array: Array, dtype: DType) -> Array:
-    old, new = array.dtype.itemsize, dtype.itemsize
-    if old == new:
-        return replace(array, dtype=dtype)
-    if not array.ndim:
-        raise CompileError(
-            f"cannot view {describe(array)} as {dtype}", f"Use a type of {old} bytes."
-        )
-    has_gaps = emit.negation(emit.value(ops.EQ, array.strides[-1], i64(old)))
-    has_several = emit.value(ops.LT, i64(1), array.shape[-1])
-    if has_gaps.number != 0:
-        problem = "ValueError: `view` needs the last axis to be contiguous"
-        emit.trap_if(emit.value(ops.AND, has_gaps, has_several), problem)
-    extent = emit.value(ops.FLOORDIV, emit.value(ops.MUL, array.shape[-1], i64(old)), i64(new))
-    shape, strides = (*array.shape[:-1], extent), (*array.strides[:-1], i64(new))
-    return replace(array, dtype=dtype, shape=shape, strides=strides)
+def unraveled(emit: Emitter, array: Array, position: Value) -> Array:
+    """The element at a position in row-major order, which is known to be in bounds."""
+    positions = [position] if array.ndim else []
+    for extent in reversed(array.shape[1:]):
+        positions[:1] = [emit.value(split, positions[0], extent) for split in (ops.UDIV, ops.UREM)]
+    return reduce(partial(row, emit), positions, array)

@@ -24,6 +24,7 @@ from lanewise.frontend.python.terms import (
     Static,
     Term,
     describe,
+    like,
     present,
     scalar,
 )
@@ -57,6 +58,15 @@ def with_defaults(emit: Emitter, signature: inspect.Signature, given: Variables)
         default = () if parameter.kind is parameter.VAR_POSITIONAL else parameter.default
         variables[name] = given[name] if name in given else lift(emit, default, name)
     return variables
+
+
+def _numba_signature(dispatcher: Any) -> Any:
+    """The one that a Numba device function declares. Kernels ignore that of an `@njit` helper."""
+    is_device = type(dispatcher).__module__.startswith("numba.cuda")
+    if is_device and not getattr(dispatcher, "_can_compile", True):
+        declared = dispatcher.nopython_signatures
+        return declared[0] if len(declared) == 1 else None
+    return None
 
 
 def _as_declared(emit: Emitter, term: Term, declared: Argument, role: str) -> Term:
@@ -130,11 +140,11 @@ class Translator(Statements):
         if isinstance(host, type) and issubclass(host, tuple) and hasattr(host, "_fields"):
             signature = inspect.signature(host)
             given = bind(host.__name__, signature, arguments, keywords)
-            return host(*map(present, with_defaults(self.emit, signature, given).values()))
+            return like(host, map(present, with_defaults(self.emit, signature, given).values()))
         plain = getattr(host, "py_func", host)
         if inspect.isfunction(plain) and (plain.__module__ or "").split(".")[0] not in _LIBRARIES:
             if plain not in self.emit.wrapped:
-                self.emit.wrapped[plain] = PythonFunction(plain)
+                self.emit.wrapped[plain] = PythonFunction(plain, _numba_signature(host))
             return self._call_function(self.emit.wrapped[plain], arguments, keywords)
         return None
 

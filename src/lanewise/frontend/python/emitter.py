@@ -29,10 +29,13 @@ def i64(number: int) -> Value:
 
 
 class Emitter(Builder):
-    def __init__(self, location: Location, warp_size: int, debug: bool) -> None:
+    def __init__(self, location: Location, warp_size: int, debug: bool, check: bool) -> None:
         super().__init__(location=location)
         self.warp_size = warp_size
         self.debug = debug
+        """Whether a division by zero faults. Correct kernels may divide so: `check` allows it."""
+        self.raises = debug or check
+        """Whether `assert` and `raise` act."""
         self.calls: tuple[CallSite, ...] = ()
         """The calls being translated, outermost first."""
         self.loop_forms: dict[Hashable, dict[str, Term]] = {}

@@ -11,6 +11,8 @@ from lanewise.errors import CompileError, Location
 from lanewise.frontend.python import flow, objects, operators, sequences
 from lanewise.frontend.python.emitter import CallSite, Emitter
 from lanewise.frontend.python.flow import RESULT, Way
+from lanewise.frontend.python.library import reductions
+from lanewise.frontend.python.operators import Operand
 from lanewise.frontend.python.scope import Scope, usable
 from lanewise.frontend.python.terms import NONE, Compound, Term, boolean, describe, present
 from lanewise.ir.nodes import FALSE, TRUE, Value
@@ -32,8 +34,8 @@ _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
     ast.JoinedStr: ("an f-string", "Pass the pieces to `print` one by one."),
     ast.Try: ("`try`", "Test for the problem with `if`."),
     ast.With: ("`with`", "Move it to the host code around the launch."),
-    ast.Match: ("`match`", "Use `if` and `elif`."),
-    ast.Delete: ("`del`", "Remove it: variables cost nothing once they are unused."),
+    ast.Match: ("this kind of pattern", "Match numbers and named constants, or use `if`."),
+    ast.Delete: ("deleting an item", "Remove it: arrays and tuples keep their length."),
     ast.Import: ("`import`", "Import at the top of the file."),
     ast.ImportFrom: ("`import`", "Import at the top of the file."),
     ast.Global: ("assigning to a global", _RETURN_A_TUPLE),
@@ -48,10 +50,6 @@ def unsupported(node: ast.AST) -> CompileError:
     fallback = f"`{type(node).__name__}` syntax", "Move it out of the kernel."
     what, remedy = _UNSUPPORTED.get(type(node), fallback)
     return CompileError(f"{what} is not supported in a kernel", remedy)
-
-
-def _is_product(node: ast.expr) -> bool:
-    return isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mult)
 
 
 class Expressions(ABC):
@@ -96,8 +94,8 @@ class Expressions(ABC):
                 return self.scope.read(emit, name)
             case ast.Constant(literal):
                 return objects.lift(emit, literal, "this literal")
-            case ast.BinOp(left, operator, right):
-                return self.binary(operator, self.evaluate(left), right, _is_product(left))
+            case ast.BinOp():
+                return self.operand(node).term
             case ast.Subscript(container, index):
                 return sequences.subscript(emit, self.evaluate(container), self.evaluate(index))
             case ast.Attribute(owner, name):
@@ -128,12 +126,18 @@ class Expressions(ABC):
                 return self.closure(node)
         raise unsupported(node)
 
-    def binary(
-        self, operator: ast.operator, left: Term, right: ast.expr, left_is_product: bool = False
-    ) -> Term:
-        operands = self.emit, type(operator), left, self.evaluate(right)
-        fused = operators.fused(*operands, (left_is_product, _is_product(right)))
-        return fused or operators.binary(*operands)
+    def operand(self, node: ast.expr) -> Operand:
+        """Follows the left operands in a loop, since a generated sum may be very long."""
+        outer, chain = self.emit.location, []
+        while isinstance(node, ast.BinOp):
+            chain.append(node)
+            node = node.left
+        left = Operand(self.evaluate(node))
+        for link in reversed(chain):
+            self.locate(link)
+            left = operators.contracted(self.emit, type(link.op), left, self.operand(link.right))
+        self.emit.location = outer
+        return left
 
     def condition(self, node: ast.expr) -> Value:
         location = self.emit.location
@@ -166,10 +170,12 @@ class Expressions(ABC):
 
     def _chain(self, left: Term, links: Sequence[tuple[ast.cmpop, ast.expr]]) -> Term:
         comparison, node = links[0]
-        if isinstance(comparison, ast.In | ast.NotIn) and isinstance(node, ast.List | ast.Set):
-            node = ast.copy_location(ast.Tuple(node.elts), node)
         right = self.evaluate_optional(node)
-        holds = operators.compare(self.emit, type(comparison), left, right)
+        if isinstance(comparison, ast.In | ast.NotIn):
+            holds = reductions.contains(self.emit, left, present(right))
+            holds = holds if isinstance(comparison, ast.In) else self.emit.negation(holds)
+        else:
+            holds = operators.compare(self.emit, type(comparison), left, right)
         if len(links) == 1:
             return boolean(holds)
         return self._choose(holds, partial(self._chain, right, links[1:]), lambda: boolean(FALSE))

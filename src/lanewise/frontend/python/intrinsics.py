@@ -5,13 +5,14 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from lanewise.errors import CompileError, Error
 from lanewise.frontend.python.emitter import Emitter
 from lanewise.frontend.python.terms import NONE, Array, Term, describe, present, scalar
 
 Emit = Callable[..., "Term | None"]
+Implementation = TypeVar("Implementation", bound=Emit)
 
 NAMED: dict[str, Any] = {}
 """By the name that a kernel writes, such as "cuda.atomic.add"."""
@@ -102,10 +103,10 @@ def bind(
         raise CompileError(f"wrong arguments for `{name}`: {error}", remedy) from None
 
 
-def intrinsic(name: str, *replaces: object) -> Callable[[Emit], Emit]:
+def intrinsic(name: str, *replaces: object) -> Callable[[Implementation], Implementation]:
     """Registers a function of an emitter and terms, under a name and for some host functions."""
 
-    def register(implementation: Emit) -> Emit:
+    def register(implementation: Implementation) -> Implementation:
         made = Intrinsic(name, implementation)
         REPLACEMENTS.update({id(function): made for function in replaces})
         return implementation

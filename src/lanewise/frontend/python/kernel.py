@@ -27,10 +27,11 @@ def translate(
     block: Dim3,
     warp_size: int,
     debug: bool,
+    check: bool = False,
 ) -> Kernel:
     """The IR of a kernel for arguments of these types. Those left out take their defaults."""
     name, signature = function.py_func.__name__, parameters(function)
-    emit, positions = Emitter(function.location, warp_size, debug), itertools.count()
+    emit, positions = Emitter(function.location, warp_size, debug, check), itertools.count()
     try:
         given = {
             parameter: _receive(emit, positions, argument, parameter)
@@ -40,6 +41,12 @@ def translate(
         Translator(emit, Scope(function, function.definition, variables, caller=None)).run()
     except CompileError as error:
         raise emit.located(error) from None
+    except RecursionError:
+        raise CompileError(
+            "this is nested too deeply",
+            "Split the expression, or replace a long chain of branches with a table.",
+            emit.location,
+        ) from None
     emit.effect(ops.YIELD)
     end_threads(emit.region)
     return Kernel(name, emit.region, block, warp_size)

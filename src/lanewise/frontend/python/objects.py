@@ -14,10 +14,10 @@ import numpy as np
 
 from lanewise.errors import CompileError
 from lanewise.frontend.python import arrays
-from lanewise.frontend.python.emitter import Emitter
-from lanewise.frontend.python.intrinsics import NAMED, Register, intrinsic
-from lanewise.frontend.python.library import maths
-from lanewise.frontend.python.promotion import BOOLEAN, FLOAT64, INT64, UINT64, ir_type
+from lanewise.frontend.python.emitter import Emitter, i64
+from lanewise.frontend.python.intrinsics import NAMED, Register
+from lanewise.frontend.python.library import views
+from lanewise.frontend.python.promotion import BOOLEAN, FLOAT64, INT64, UINT64
 from lanewise.frontend.python.signatures import SUPPORTED
 from lanewise.frontend.python.terms import (
     Array,
@@ -27,7 +27,6 @@ from lanewise.frontend.python.terms import (
     Term,
     dense,
     describe,
-    element_type,
     like,
     number,
 )
@@ -84,33 +83,16 @@ def suggestion(name: str, choices: Iterable[str]) -> str:
     return f"Did you mean `{close[0]}`?" if close else ""
 
 
-@intrinsic("view")
-def _view(emit: Emitter, self: Term, dtype: Term) -> Term:
-    target = element_type(dtype)
-    if isinstance(self, Array):
-        return arrays.reinterpreted(emit, self, target)
-    assert isinstance(self, Scalar)
-    if ir_type(target) is self.value.type:
-        return Scalar(self.value, target)
-    if ir_type(target).bits != self.value.type.bits:
-        raise CompileError(
-            f"cannot view {self.dtype} as {target}", "Cast it to a type of the same size first."
-        )
-    return Scalar(emit.value(ops.BITCAST, self.value, type=ir_type(target)), target)
-
-
-@intrinsic("fill")
-def _fill(emit: Emitter, self: Array, value: Scalar) -> None:
-    arrays.write(emit, self, value)
-
-
-intrinsic("bit_count")(partial(maths.count_bits, ops.POPCOUNT))
-
-
 def _method(name: str, emit: Emitter, receiver: Term) -> Term:
     return Compound("method", (Static(NAMED[name]), receiver))
 
 
+def _nbytes(emit: Emitter, array: Array) -> Term:
+    return Scalar(emit.value(ops.MUL, arrays.size(emit, array), i64(array.dtype.itemsize)), INT64)
+
+
+_VIEWS = "view", "fill", "reshape", "ravel", "transpose"
+_REDUCTIONS = "sum", "prod", "mean", "min", "max", "any", "all"
 _ATTRIBUTES: dict[type, dict[str, Callable[[Emitter, Any], Term]]] = {
     Array: {
         "shape": lambda emit, array: tuple(Scalar(n, INT64) for n in array.shape),
@@ -119,8 +101,11 @@ _ATTRIBUTES: dict[type, dict[str, Callable[[Emitter, Any], Term]]] = {
         "ndim": lambda emit, array: number(array.ndim),
         "itemsize": lambda emit, array: number(array.dtype.itemsize),
         "dtype": lambda emit, array: Static(array.dtype),
-        "T": lambda emit, array: arrays.transposed(array),
-        **{name: partial(_method, name) for name in ("view", "fill")},
+        "nbytes": _nbytes,
+        "T": views.transposed,
+        "flat": lambda emit, array: Compound("flat", (array,)),
+        **{name: partial(_method, name) for name in _VIEWS},
+        **{name: partial(_method, f"array.{name}") for name in _REDUCTIONS},
     },
     Scalar: {
         "real": lambda emit, scalar: scalar,

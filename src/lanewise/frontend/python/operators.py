@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Callable
 from functools import partial, reduce
+from typing import NamedTuple
 
 from lanewise.errors import CompileError
 from lanewise.frontend.python import promotion
@@ -20,6 +21,7 @@ from lanewise.frontend.python.terms import (
     Term,
     describe,
     integer,
+    number,
     present,
 )
 from lanewise.ir import ops
@@ -175,28 +177,36 @@ _BINARY: dict[type[ast.operator], tuple[str, Binary]] = {
 def binary(emit: Emitter, operator: type[ast.operator], a: Term, b: Term) -> Term:
     if operator is ast.Add and isinstance(a, tuple) and isinstance(b, tuple):
         return (*a, *b)
+    return apply(emit, operator, a, b)
+
+
+def apply(emit: Emitter, operator: type[ast.operator], a: Term, b: Term) -> Scalar:
+    """Takes numbers only."""
     if operator not in _BINARY:
         raise CompileError("`@` is not supported", "Write the product as loops.")
-    symbol, apply = _BINARY[operator]
-    return apply(emit, _operand(a, symbol), _operand(b, symbol))
+    symbol, compute = _BINARY[operator]
+    return compute(emit, _operand(a, symbol), _operand(b, symbol))
 
 
-def fused(
-    emit: Emitter, operator: type[ast.operator], a: Term, b: Term, are_products: tuple[bool, bool]
-) -> Scalar | None:
-    """A sum or difference as one multiply-add, if the source writes a side as a fit product."""
-    if operator not in (ast.Add, ast.Sub) or not isinstance(a, Scalar) or not isinstance(b, Scalar):
-        return None
-    dtype = promotion.arithmetic(a.dtype, b.dtype)
-    for side, (product, other) in enumerate([(a, b), (b, a)]):
-        factors = product.value.made_by(ops.FMUL)
-        if are_products[side] and factors and product.dtype == dtype:
-            operands = [*factors, emit.cast(other, dtype)]
-            if operator is ast.Sub:
-                negated = 0 if side else 2
-                operands[negated] = emit.value(ops.FNEG, operands[negated])
-            return Scalar(emit.value(ops.FMA, *operands), dtype)
-    return None
+class Operand(NamedTuple):
+    term: Term
+    factors: tuple[Term, ...] = ()
+    """Set where the source writes the operand as a product."""
+
+
+def contracted(emit: Emitter, operator: type[ast.operator], a: Operand, b: Operand) -> Operand:
+    """Like `binary`, but a sum or difference with a product of its own type rounds only once."""
+    x, y = a.term, b.term
+    if operator in (ast.Add, ast.Sub) and isinstance(x, Scalar) and isinstance(y, Scalar):
+        dtype = promotion.arithmetic(x.dtype, y.dtype)
+        for side, (product, factors, other) in enumerate([(x, a.factors, y), (y, b.factors, x)]):
+            if factors and product.dtype == dtype and dtype.kind == "f":
+                operands = [emit.cast(_operand(each, "*"), dtype) for each in (*factors, other)]
+                if operator is ast.Sub:
+                    negated = 0 if side else 2
+                    operands[negated] = emit.value(ops.FNEG, operands[negated])
+                return Operand(Scalar(emit.value(ops.FMA, *operands), dtype))
+    return Operand(binary(emit, operator, x, y), (x, y) if operator is ast.Mult else ())
 
 
 def unary(emit: Emitter, operator: type[ast.unaryop], term: Term) -> Scalar:
@@ -283,33 +293,36 @@ def _identical(emit: Emitter, a: Term, b: Term) -> Value:
     )
 
 
-def _contains(emit: Emitter, item: Term, choices: Term) -> Value:
-    if not isinstance(choices, tuple):
-        raise CompileError(
-            f"`in` needs a tuple, not {describe(choices)}", "Write comparisons or a loop."
-        )
-    each = [_equal(emit, item, choice) for choice in choices]
-    return reduce(partial(emit.value, ops.OR), each) if each else FALSE
-
-
 _ORDERINGS = {
     ast.Lt: ("<", _less, False),
     ast.LtE: ("<=", _at_most, False),
     ast.Gt: (">", _less, True),
     ast.GtE: (">=", _at_most, True),
 }
-_NEGATED = {ast.NotEq: ast.Eq, ast.IsNot: ast.Is, ast.NotIn: ast.In}
+_NEGATED = {ast.NotEq: ast.Eq, ast.IsNot: ast.Is}
+
+
+def _ordered(emit: Emitter, operator: type[ast.cmpop], a: Term, b: Term) -> Value:
+    if isinstance(a, tuple) and isinstance(b, tuple):
+        holds = _ordered(emit, operator, number(len(a)), number(len(b)))
+        for pair in reversed(list(zip(a, b, strict=False))):
+            holds = emit.select(_equal(emit, *pair), holds, _ordered(emit, operator, *pair))
+        return holds
+    symbol, test, is_swapped = _ORDERINGS[operator]
+    x, y = _operand(a, symbol), _operand(b, symbol)
+    return test(emit, y, x) if is_swapped else test(emit, x, y)
 
 
 def compare(emit: Emitter, operator: type[ast.cmpop], a: Term, b: Term) -> Value:
-    """The operands may be optional."""
+    """Any comparison but `in`. The operands may be optional."""
     if operator in _NEGATED:
         return emit.negation(compare(emit, _NEGATED[operator], a, b))
     if operator is ast.Is or (operator is ast.Eq and NONE in (a, b)):
         return _identical(emit, a, b)
-    a, b = present(a), present(b)
-    if operator in _ORDERINGS:
-        symbol, test, is_swapped = _ORDERINGS[operator]
-        x, y = _operand(a, symbol), _operand(b, symbol)
-        return test(emit, y, x) if is_swapped else test(emit, x, y)
-    return (_equal if operator is ast.Eq else _contains)(emit, a, b)
+    if operator is ast.Eq:
+        equal = _equal(emit, present(a), present(b))
+        for side in (a, b):
+            if present(side) is not side:
+                equal = emit.select(_identical(emit, side, NONE), FALSE, equal)
+        return equal
+    return _ordered(emit, operator, present(a), present(b))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 import numpy as np
@@ -63,3 +63,19 @@ def counter(*bounds: DType) -> DType:
         return UINT64
     is_narrow = all(dtype.kind == "f" or np.can_cast(dtype, INT32) for dtype in bounds)
     return INT32 if is_narrow else INT64
+
+
+@cache
+def ufunc_loop(ufunc: np.ufunc, dtypes: tuple[DType, ...]) -> tuple[DType, ...] | None:
+    """The input and output types of the first loop that fits. Integers defer to any float."""
+    has_float = any(dtype.kind == "f" for dtype in dtypes)
+
+    def fits(given: DType, wanted: DType) -> bool:
+        defers = has_float and given.kind in "iu" and wanted.kind == "f"
+        return defers or np.can_cast(given, wanted)
+
+    for letters in ufunc.types:
+        loop = tuple(map(np.dtype, letters.replace("->", "")))
+        if all(dtype in ELEMENT_TYPES for dtype in loop) and all(map(fits, dtypes, loop)):
+            return tuple(ELEMENT_TYPES[ELEMENT_TYPES.index(dtype)] for dtype in loop)
+    return None

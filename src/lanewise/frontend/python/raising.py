@@ -1,4 +1,4 @@
-"""Outside debug mode, `raise` quietly ends its thread, even from deep within an expression.
+"""Without `debug` or `check`, `raise` quietly ends its thread, even from within an expression.
 
 The translator marks the place with a special `trap`. This turns the marks into control flow.
 """

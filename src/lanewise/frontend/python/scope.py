@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from dataclasses import dataclass
 
 from lanewise.errors import CompileError
@@ -42,7 +43,7 @@ class Scope:
                 remedy = "Assign it before the kernel is first launched."
                 raise CompileError(f"`{name}` has no value yet", remedy) from None
             return lift(emit, host, name)
-        namespaces = function.__globals__, function.__builtins__
+        namespaces = function.__globals__, vars(builtins)
         for namespace in namespaces:
             if name in namespace:
                 return lift(emit, namespace[name], name)

@@ -52,6 +52,15 @@ def iterate(emit: Emitter, term: Term) -> Iteration:
             return Iteration(
                 length, lambda at: (Scalar(emit.value(ops.ADD, base, at), INT64), item(at))
             )
+        case Compound("reversed", (iterable,)):
+            length, item = iterate(emit, iterable)
+            last = emit.value(ops.SUB, length, i64(1))
+            return Iteration(length, lambda at: item(emit.value(ops.SUB, last, at)))
+        case Compound("flat", (Array() as array,)):
+            return Iteration(
+                arrays.size(emit, array),
+                lambda at: arrays.read(emit, arrays.unraveled(emit, array, at)),
+            )
         case Array() if term.ndim:
             return Iteration(
                 term.shape[0], lambda at: arrays.read(emit, arrays.row(emit, term, at))
@@ -76,9 +85,20 @@ def _pick(emit: Emitter, items: tuple[Term, ...], position: Value) -> Term:
     return picked
 
 
+def place(emit: Emitter, container: Term, index: Term) -> Array | None:
+    """The memory that a subscript selects, if the container has any."""
+    match container:
+        case Array():
+            return arrays.view(emit, container, index)
+        case Compound("flat", (Array() as array,)):
+            position = arrays.checked(emit, index, arrays.size(emit, array), "`.flat`")
+            return arrays.unraveled(emit, array, position)
+    return None
+
+
 def subscript(emit: Emitter, container: Term, index: Term) -> Term:
-    if isinstance(container, Array):
-        return arrays.read(emit, arrays.view(emit, container, index))
+    if selected := place(emit, container, index):
+        return arrays.read(emit, selected)
     if not isinstance(container, tuple):
         raise CompileError(
             f"cannot index {describe(container)}",

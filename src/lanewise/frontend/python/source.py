@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import inspect
 import linecache
-import operator
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
@@ -14,7 +13,9 @@ from typing import Any
 
 from lanewise.errors import CompileError, Location
 from lanewise.frontend.python.liveness import FunctionNode, Liveness
+from lanewise.frontend.python.recovery import recovered_file
 from lanewise.frontend.python.signatures import parse_signature
+from lanewise.frontend.python.spelling import normalize
 
 
 class Definition:
@@ -42,9 +43,14 @@ class PythonFunction:
         self.py_func = py_func
         self.signature = None if signature is None else parse_signature(signature)
         self.fastmath = fastmath
-        self.location = Location(py_func.__code__.co_filename, py_func.__code__.co_firstlineno)
-        linecache.checkcache(self.location.file)
-        self._source_lines = linecache.getlines(self.location.file, py_func.__globals__)
+        code = py_func.__code__
+        file = code.co_filename
+        linecache.checkcache(file)
+        self._source_lines = linecache.getlines(file, py_func.__globals__)
+        # A line cache may hold another text under a name that many share, such as "<string>".
+        if (not self._source_lines or file == "<string>") and (found := recovered_file(code)):
+            file, self._source_lines = found, linecache.getlines(found)
+        self.location = Location(file, code.co_firstlineno)
 
     @cached_property
     def definition(self) -> Definition:
@@ -57,11 +63,12 @@ class PythonFunction:
         if not candidates:
             raise CompileError(
                 f"cannot find the source of `{code.co_name}`",
-                "Define it with a plain `def` in a file or a notebook cell, not with `exec` or at "
-                "the prompt. If its file has changed, import it again.",
+                "Define it in a file or a notebook cell. For `exec`, keep the text in a variable "
+                "until the function is decorated. If its file has changed, import it again.",
                 self.location,
             )
-        return Definition(_LiteralFolder().visit(candidates[-1]))
+        normalize(candidates[-1])
+        return Definition(candidates[-1])
 
 
 @lru_cache(maxsize=16)
@@ -80,10 +87,12 @@ def _first_line(node: ast.AST) -> int:
 
 def _nodes_at(parent: ast.AST, line: int) -> Iterator[ast.AST]:
     """The nodes that span a line, outermost first."""
-    for node in ast.iter_child_nodes(parent):
-        if _first_line(node) <= line <= getattr(node, "end_lineno", line):
-            yield node
-            yield from _nodes_at(node, line)
+    pending = [parent]
+    for outer in pending:
+        for node in ast.iter_child_nodes(outer):
+            if _first_line(node) <= line <= getattr(node, "end_lineno", line):
+                pending.append(node)
+                yield node
 
 
 def _defines(node: FunctionNode, code: CodeType) -> bool:
@@ -99,47 +108,3 @@ def _defines(node: FunctionNode, code: CodeType) -> bool:
         for line, last_line, column, last_column in code.co_positions()
         if last_column
     )
-
-
-_PYTHON_OPERATORS: dict[type[ast.AST], Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.Invert: operator.invert,
-}
-_LARGEST_FOLDED_EXPONENT = 1024
-
-
-class _LiteralFolder(ast.NodeTransformer):
-    """Numba reads bytecode, where Python has already worked out `2**64 - 1` and `2**-3`."""
-
-    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
-        self.generic_visit(node)
-        return self._folded(node, node.operand)
-
-    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        self.generic_visit(node)
-        return self._folded(node, node.left, node.right)
-
-    def _folded(self, node: ast.UnaryOp | ast.BinOp, *operands: ast.expr) -> ast.AST:
-        numbers: list[Any] = [getattr(operand, "value", None) for operand in operands]
-        if not all(type(number) in (int, float) for number in numbers):
-            return node
-        if isinstance(node.op, ast.Pow | ast.LShift) and numbers[1] > _LARGEST_FOLDED_EXPONENT:
-            return node
-        try:
-            folded = _PYTHON_OPERATORS[type(node.op)](*numbers)
-        except (ArithmeticError, KeyError, TypeError, ValueError):
-            return node
-        return ast.copy_location(ast.Constant(folded), node)

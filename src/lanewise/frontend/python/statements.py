@@ -8,16 +8,25 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from lanewise.errors import CompileError
-from lanewise.frontend.python import arrays, flow, liveness, loops, sequences
+from lanewise.frontend.python import (
+    arrays,
+    elementwise,
+    flow,
+    liveness,
+    loops,
+    operators,
+    sequences,
+)
 from lanewise.frontend.python.emitter import Emitter, i64
 from lanewise.frontend.python.expressions import Expressions, unsupported
 from lanewise.frontend.python.flow import RESULT, Exit, Exits, Way
 from lanewise.frontend.python.forms import Variables
+from lanewise.frontend.python.operators import Operand
 from lanewise.frontend.python.raising import END_THREAD
 from lanewise.frontend.python.scope import Scope
-from lanewise.frontend.python.terms import NONE, Array, Static, Term, describe, present
+from lanewise.frontend.python.terms import NONE, Array, Compound, Static, Term, describe, present
 from lanewise.ir import ops
-from lanewise.ir.nodes import FALSE, TRUE
+from lanewise.ir.nodes import FALSE, TRUE, Value
 
 Block = Sequence[ast.stmt]
 Ending = Callable[[], Exits]
@@ -128,7 +137,7 @@ class Statements(Expressions):
                 return flow.only(Way.RETURN, {RESULT: self.returned(result)})
             case ast.Raise(exception):
                 message = self._raised(exception)
-                self.emit.effect(ops.TRAP, attribute=message if self.emit.debug else END_THREAD)
+                self.emit.effect(ops.TRAP, attribute=message if self.emit.raises else END_THREAD)
                 return {}
             case ast.Assign(targets, value):
                 self._assign_all(targets, value)
@@ -138,12 +147,14 @@ class Statements(Expressions):
                 self._update(node)
             case ast.Expr(value):
                 self.evaluate(value)
-            case ast.Assert(test, message) if self.emit.debug:
+            case ast.Assert(test, message) if self.emit.raises:
                 fails = self.emit.negation(self.condition(test))
                 self.emit.trap_if(fails, self._message("AssertionError", message))
             case ast.FunctionDef(name):
                 self.scope.variables[name] = self.closure(node)
             case ast.Global(names) if self._live.assigned.isdisjoint(names):
+                pass
+            case ast.Delete(targets) if all(isinstance(each, ast.Name) for each in targets):
                 pass
             case ast.Pass() | ast.Assert() | ast.AnnAssign():
                 pass
@@ -180,7 +191,7 @@ class Statements(Expressions):
             case ast.Name(name):
                 self.scope.variables[name] = term
             case ast.Subscript():
-                arrays.write(self.emit, self._place(target), present(term))
+                elementwise.assign(self.emit, self._place(target), present(term))
             case ast.Tuple(targets) | ast.List(targets):
                 if starred := [each for each in targets if isinstance(each, ast.Starred)]:
                     raise unsupported(starred[0])
@@ -192,38 +203,39 @@ class Statements(Expressions):
 
     def _place(self, target: ast.Subscript) -> Array:
         container = self.evaluate(target.value)
-        if not isinstance(container, Array):
-            raise CompileError(
-                f"cannot assign to an item of {describe(container)}",
-                "Only arrays can be changed. For scratch space, use `cuda.local.array`.",
-            )
-        return arrays.view(self.emit, container, self.evaluate(target.slice))
+        if place := sequences.place(self.emit, container, self.evaluate(target.slice)):
+            return place
+        raise CompileError(
+            f"cannot assign to an item of {describe(container)}",
+            "Only arrays can be changed. For scratch space, use `cuda.local.array`.",
+        )
 
     def _update(self, node: ast.AugAssign) -> None:
-        if isinstance(node.target, ast.Subscript):
-            place = self._place(node.target)
-            old = arrays.read(self.emit, place)
-            arrays.write(self.emit, place, self.binary(node.op, old, node.value))
+        place = self._place(node.target) if isinstance(node.target, ast.Subscript) else None
+        old = arrays.read(self.emit, place) if place else self.evaluate(node.target)
+        symbol, change = type(node.op), self.operand(node.value)
+        if isinstance(old, Array):
+            combine = partial(operators.apply, self.emit, symbol)
+            elementwise.compute(self.emit, old, [old, change.term], combine)
+            return
+        new = operators.contracted(self.emit, symbol, Operand(old), change).term
+        if place:
+            elementwise.assign(self.emit, place, new)
         else:
-            self._assign(node.target, self.binary(node.op, self.evaluate(node.target), node.value))
+            self._assign(node.target, new)
 
     def _loop(self, node: ast.For | ast.While) -> Exits:
-        header: ast.expr
-        if isinstance(node, ast.For):
-            count, item = sequences.iterate(self.emit, self.evaluate(node.iter))
-            header = node.target
-        else:
-            count, header = i64(ops.FOREVER), node.test
         live, outer_errors = self._live.at_head[node], self.postponed
+        ending = partial(self._leave, Way.CONTINUE, live)
+        if isinstance(node, ast.For):
+            header, (count, one_pass) = node.target, self._passes(node, ending)
+        else:
+            header, count = node.test, i64(ops.FOREVER)
+            one_pass = partial(self._while_pass, node, ending)
 
         def translate(body: loops.Body) -> None:
             self.scope.variables, self.postponed = dict(body.variables), []
-            if isinstance(node, ast.For):
-                self._assign(node.target, item(body.pass_number))
-            elif not self._may_pass(node.test, body):
-                return
-            ending = partial(self._leave, Way.CONTINUE, live)
-            exits = self._block(node.body, self.scope.variables, ending, body)
+            exits = one_pass(body)
             body.depart(exits, Way.BREAK, Way.RETURN, Way.CONTINUE)
 
         carried = sorted(liveness.assigned(header, *node.body) & live)
@@ -239,16 +251,41 @@ class Statements(Expressions):
         is_counted = isinstance(node, ast.For)
         return self._after_loop(node, body.finish(count, is_counted, has_else=bool(node.orelse)))
 
-    def _may_pass(self, test: ast.expr, body: loops.Body) -> bool:
-        """Leaves the loop at each part of a `while` test that fails."""
-        for conjunct in _conjuncts(test):
+    def _passes(self, node: ast.For, ending: Ending) -> tuple[Value, Callable[[loops.Body], Exits]]:
+        """How many passes a `for` makes, and the function that translates one."""
+
+        def visit(item: Term, variables: Variables, top: loops.Body | None = None) -> Exits:
+            self.scope.variables = dict(variables)
+            self._assign(node.target, item)
+            return self._block(node.body, self.scope.variables, ending, top)
+
+        def visit_each(items: tuple[Term, ...], position: int, body: loops.Body) -> Exits:
+            this = partial(visit, items[position], body.variables)
+            if position == len(items) - 1:
+                return this()
+            is_due = self.emit.value(ops.EQ, body.pass_number, i64(position))
+            later = partial(visit_each, items, position + 1, body)
+            return flow.branch(self.emit, is_due, this, later)
+
+        match self.evaluate(node.iter):
+            case Compound("literal_unroll", ()) | ():
+                return i64(0), lambda body: ending()
+            case Compound("literal_unroll", items):
+                return i64(len(items)), partial(visit_each, items, 0)
+            case iterable:
+                count, item = sequences.iterate(self.emit, iterable)
+                return count, lambda body: visit(item(body.pass_number), body.variables, body)
+
+    def _while_pass(self, node: ast.While, ending: Ending, body: loops.Body) -> Exits:
+        """Leaves the loop at each part of the test that fails."""
+        for conjunct in _conjuncts(node.test):
             holds = self.condition(conjunct)
             if holds is not TRUE:
                 fails = Exit(self.emit.negation(holds), dict(self.scope.variables))
                 body.depart({Way.NEXT: fails}, Way.NEXT)
             if holds is FALSE:
-                return False
-        return True
+                return {}
+        return self._block(node.body, self.scope.variables, ending, body)
 
     def _after_loop(self, node: ast.For | ast.While, exits: Exits) -> Exits:
         if Way.BREAK not in exits and not node.orelse:

@@ -14,6 +14,11 @@ from lanewise.frontend.python.promotion import BOOLEAN, INT64, DType, ir_type
 from lanewise.frontend.python.signatures import SUPPORTED, as_dtype
 from lanewise.ir.nodes import Value, constant
 
+Tag = Literal[
+    "range", "zip", "enumerate", "reversed", "flat", "literal_unroll",
+    "slice", "method", "closure", "optional",
+]  # fmt: skip
+
 
 @dataclass(frozen=True, slots=True)
 class Scalar:
@@ -66,7 +71,7 @@ class Static:
 class Compound:
     """A Python object with run-time parts, kept as the arguments that made it."""
 
-    tag: Literal["range", "zip", "enumerate", "slice", "method", "closure", "optional"]
+    tag: Tag
     parts: tuple[Term, ...]
 
 
@@ -89,7 +94,7 @@ def boolean(value: Value) -> Scalar:
     return Scalar(value, BOOLEAN)
 
 
-def like(original: tuple[Any, ...], items: Iterable[Term]) -> tuple[Term, ...]:
+def like(original: tuple[Any, ...] | type, items: Iterable[Term]) -> tuple[Term, ...]:
     """A tuple with the field names of the original, if it has any."""
     make = getattr(original, "_make", tuple)
     return make(items)

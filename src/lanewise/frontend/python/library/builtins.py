@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from functools import partial, reduce
 
 import numpy as np
 
@@ -22,6 +21,7 @@ from lanewise.frontend.python.terms import (
     boolean,
     describe,
     integer,
+    known_integer,
     number,
     scalar,
 )
@@ -32,9 +32,6 @@ from lanewise.ir.types import F64
 
 _ZERO, _ONE = number(0), number(1)
 _SPACE, _NEWLINE = Static(" "), Static("\n")
-
-LEAST = {"b": ops.AND, "i": ops.MIN, "u": ops.UMIN, "f": ops.FMIN}
-GREATEST = {"b": ops.OR, "i": ops.MAX, "u": ops.UMAX, "f": ops.FMAX}
 
 
 @intrinsic("range", range)
@@ -47,13 +44,28 @@ def _range(emit: Emitter, start: Scalar, *stop_and_step: Scalar) -> Term:
 
 
 @intrinsic("zip", zip)
-def _zip(emit: Emitter, first: Term, *others: Term) -> Term:
+def _zip(emit: Emitter, first: Term, *others: Term, strict: Scalar = _ZERO) -> Term:
+    if known_integer(strict, "`strict`"):
+        for other in others:
+            differs = operators.compare(emit, ast.NotEq, _len(emit, first), _len(emit, other))
+            emit.trap_if(differs, "ValueError: the arguments of `zip` differ in length")
     return Compound("zip", (first, *others))
 
 
 @intrinsic("enumerate", enumerate)
 def _enumerate(emit: Emitter, iterable: Term, start: Scalar = _ZERO) -> Term:
     return Compound("enumerate", (iterable, emit.converted(integer(start, "`start`"), INT64)))
+
+
+@intrinsic("reversed", reversed)
+def _reversed(emit: Emitter, sequence: Term) -> Term:
+    return sequence[::-1] if isinstance(sequence, tuple) else Compound("reversed", (sequence,))
+
+
+@intrinsic("cuda.literal_unroll")
+def _literal_unroll(emit: Emitter, container: Term) -> Term:
+    """A loop over the result translates its body for each item, so their types may differ."""
+    return Compound("literal_unroll", container) if isinstance(container, tuple) else container
 
 
 @intrinsic("slice", slice)
@@ -92,48 +104,14 @@ def _float(emit: Emitter, x: Term) -> Term:
     return emit.converted(x, promotion.floating(x.dtype))
 
 
-@intrinsic("abs", abs, np.abs)
-def _abs(emit: Emitter, x: Scalar) -> Term:
+@intrinsic("abs", abs)
+def absolute(emit: Emitter, x: Scalar) -> Scalar:
     if x.dtype.kind == "f":
         return Scalar(emit.value(ops.FABS, x.value), x.dtype)
     if x.dtype.kind == "i":
         negated = operators.negative(emit, x.value)
         return Scalar(emit.select(emit.is_negative(x.value), negated, x.value), x.dtype)
     return emit.converted(x, INT8) if x.dtype == BOOLEAN else x
-
-
-def _extreme(opcodes: dict[str, Opcode], emit: Emitter, first: Term, *others: Term) -> Term:
-    terms = (first, *others) if others else first
-    if not isinstance(terms, tuple) or not terms:
-        raise CompileError(
-            f"cannot take the `min` or `max` of {describe(first)}",
-            "Pass several numbers or a tuple of them. For an array, write a loop.",
-        )
-
-    def of_two(a: Scalar, b: Scalar) -> Scalar:
-        dtype = promotion.common(a.dtype, b.dtype)
-        x, y = emit.cast(a, dtype), emit.cast(b, dtype)
-        return Scalar(emit.value(opcodes[dtype.kind], x, y), dtype)
-
-    return reduce(of_two, (scalar(term, "an argument of `min` or `max`") for term in terms))
-
-
-intrinsic("min", min, np.fmin)(partial(_extreme, LEAST))
-intrinsic("max", max, np.fmax)(partial(_extreme, GREATEST))
-
-
-def _extreme_or_nan(opcodes: dict[str, Opcode], emit: Emitter, x: Scalar, y: Scalar) -> Term:
-    result = scalar(_extreme(opcodes, emit, x, y), "the result")
-    value = result.value
-    for operand in (x, y):
-        if operand.dtype.kind == "f":
-            is_number = emit.value(ops.FEQ, operand.value, operand.value)
-            value = emit.select(is_number, value, constant(value.type, np.nan))
-    return Scalar(value, result.dtype)
-
-
-intrinsic("np.minimum", np.minimum)(partial(_extreme_or_nan, LEAST))
-intrinsic("np.maximum", np.maximum)(partial(_extreme_or_nan, GREATEST))
 
 
 @intrinsic("round", round)
@@ -146,7 +124,7 @@ def _round(emit: Emitter, number: Scalar, ndigits: Term = NONE) -> Term:
     is_coarse = emit.is_negative(digits)
     places = Scalar(emit.select(is_coarse, operators.negative(emit, digits), digits), INT64)
     ten = Scalar(constant(F64, 10), FLOAT64)
-    scale = scalar(operators.binary(emit, ast.Pow, ten, places), "the scale").value
+    scale = operators.apply(emit, ast.Pow, ten, places).value
     scale = emit.value(ops.FMIN, scale, constant(F64, np.finfo(np.float64).max))
 
     def rounded(there: Opcode, back: Opcode) -> Value:
@@ -158,7 +136,7 @@ def _round(emit: Emitter, number: Scalar, ndigits: Term = NONE) -> Term:
     return emit.converted(Scalar(result, FLOAT64), promotion.floating(number.dtype))
 
 
-@intrinsic("pow", pow, np.power)
+@intrinsic("pow", pow)
 def _pow(emit: Emitter, base: Scalar, exp: Scalar) -> Term:
     return operators.binary(emit, ast.Pow, base, exp)
 

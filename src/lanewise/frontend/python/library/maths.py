@@ -1,4 +1,4 @@
-"""The `math` module, NumPy's functions of the same meaning, and CUDA's arithmetic intrinsics."""
+"""The `math` module, and CUDA's arithmetic intrinsics."""
 
 from __future__ import annotations
 
@@ -17,12 +17,6 @@ from lanewise.ir import ops, types
 from lanewise.ir.nodes import Value, constant
 from lanewise.ir.ops import Opcode
 
-_NUMPY_NAMES = {
-    **{name: f"arc{name[1:]}" for name in ("asin", "acos", "atan", "atan2")},
-    **{name: f"arc{name[1:]}" for name in ("asinh", "acosh", "atanh")},
-    # NumPy's functions of these names keep integers, or round another way.
-    **dict.fromkeys(("pow", "remainder", "fmod"), ""),
-}
 _OPCODES = {
     "sqrt": ops.SQRT,
     "fabs": ops.FABS,
@@ -33,9 +27,8 @@ _OPCODES = {
 }
 
 
-def _math(name: str, *others: object) -> Callable[[Emit], Emit]:
-    in_numpy = getattr(np, _NUMPY_NAMES.get(name, name), None)
-    return intrinsic(f"math.{name}", getattr(math, name), *filter(None, [in_numpy]), *others)
+def _math(name: str) -> Callable[[Emit], Emit]:
+    return intrinsic(f"math.{name}", getattr(math, name))
 
 
 def _as_float(emit: Emitter, x: Scalar) -> Scalar:
@@ -71,7 +64,6 @@ for _name, _opcode in _OPCODES.items():
 for _name, _arity in ops.MATH_FUNCTIONS.items():
     _typing = promotion.math_power if _name == "pow" else promotion.floating
     _math("gamma" if _name == "tgamma" else _name)(_elementary(ops.MATH, _arity, _name, _typing))
-intrinsic("np.rint", np.rint)(_elementary(ops.RINT, 1))
 intrinsic("cuda.cbrt")(_elementary(ops.MATH, 1, "cbrt"))
 intrinsic("cuda.fma")(_elementary(ops.FMA, 3))
 
@@ -81,8 +73,8 @@ def _scaled(factor: float, emit: Emitter, x: Scalar) -> Term:
     return Scalar(emit.value(ops.FMUL, x.value, constant(x.value.type, factor)), x.dtype)
 
 
-_math("degrees", np.rad2deg)(partial(_scaled, 180 / math.pi))
-_math("radians", np.deg2rad)(partial(_scaled, math.pi / 180))
+_math("degrees")(partial(_scaled, 180 / math.pi))
+_math("radians")(partial(_scaled, math.pi / 180))
 
 
 def _against_infinity(emit: Emitter, comparison: Opcode, x: Value) -> Value:
@@ -174,6 +166,7 @@ def count_bits(opcode: Opcode, emit: Emitter, x: Scalar) -> Term:
 
 
 intrinsic("cuda.popc")(partial(count_bits, ops.POPCOUNT))
+intrinsic("bit_count")(partial(count_bits, ops.POPCOUNT))
 intrinsic("cuda.clz")(partial(count_bits, ops.CLZ))
 
 

@@ -1,4 +1,4 @@
-"""Shared, local and constant arrays, and atomics."""
+"""Shared, local and constant arrays, atomics, and accesses with cache hints."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from dataclasses import replace
 from functools import partial
 
 from lanewise.errors import CompileError
-from lanewise.frontend.python import arrays, operators
+from lanewise.frontend.python import arrays, elementwise, operators
 from lanewise.frontend.python.emitter import Emitter, i64
 from lanewise.frontend.python.intrinsics import Namespace, intrinsic
-from lanewise.frontend.python.promotion import DType
+from lanewise.frontend.python.promotion import INT64, DType
 from lanewise.frontend.python.terms import (
     NONE,
     Array,
@@ -102,6 +102,15 @@ _UPDATES = {
 _KIND_NAMES = {"i": "int", "u": "uint", "f": "float"}
 
 
+def _element(emit: Emitter, array: Array, index: Term) -> Array:
+    element = arrays.view(emit, array, index)
+    if element.ndim:
+        raise CompileError(
+            f"this needs one element of {describe(array)}", "Give one integer for each axis."
+        )
+    return element
+
+
 def _atomic(emit: Emitter, name: str, array: Array, index: Term, *operands: Scalar) -> Term:
     updates, dtype = _UPDATES[name], array.dtype
     if dtype.kind not in updates or dtype.itemsize < 4:
@@ -110,11 +119,10 @@ def _atomic(emit: Emitter, name: str, array: Array, index: Term, *operands: Scal
             f"`cuda.atomic.{name}` does not work on {describe(array)}", f"Use one of {allowed}."
         )
     arrays.require_writable(array)
-    element = arrays.view(emit, array, index)
-    if element.ndim:
-        raise CompileError(
-            f"an atomic needs one element of {describe(array)}", "Give one integer for each axis."
-        )
+    if array.ndim == 1 and isinstance(index, Scalar) and index.dtype.kind == "f":
+        # Numba converts it here, though nowhere else, and histograms rely on that.
+        index = emit.converted(index, INT64)
+    element = _element(emit, array, index)
     values = [emit.cast(operand, dtype) for operand in operands]
     if name == "sub":
         values = [operators.negative(emit, *values)]
@@ -139,3 +147,17 @@ def _cas(emit: Emitter, ary: Array, idx: Term, old: Scalar, val: Scalar) -> Term
 @intrinsic("cuda.atomic.compare_and_swap")
 def _compare_and_swap(emit: Emitter, ary: Array, old: Scalar, val: Scalar) -> Term:
     return _atomic(emit, "cas", ary, number(0), old, val)
+
+
+def _load(emit: Emitter, array: Array, i: Term) -> Term:
+    return arrays.read(emit, _element(emit, array, i))
+
+
+def _store(emit: Emitter, array: Array, i: Term, value: Scalar) -> None:
+    elementwise.assign(emit, _element(emit, array, i), value)
+
+
+for _name in ("ldca", "ldcg", "ldcs", "ldlu", "ldcv"):
+    intrinsic(f"cuda.{_name}")(_load)
+for _name in ("stcg", "stcs", "stwb", "stwt"):
+    intrinsic(f"cuda.{_name}")(_store)

@@ -8,7 +8,7 @@ from functools import partial
 from lanewise.frontend.python import promotion
 from lanewise.frontend.python.emitter import Emitter, i64
 from lanewise.frontend.python.intrinsics import Register, intrinsic
-from lanewise.frontend.python.library.builtins import GREATEST, LEAST
+from lanewise.frontend.python.library.reductions import GREATEST, LEAST
 from lanewise.frontend.python.promotion import INT32, UINT32, UINT64, DType
 from lanewise.frontend.python.terms import Scalar, Term, boolean, integer, number
 from lanewise.ir import ops, types
@@ -133,8 +133,22 @@ def _shuffled(emit: Emitter, mode: str, mask: Mask, value: Scalar, lane: Scalar)
     return emit.converted(Scalar(received, sent.dtype), value.dtype)
 
 
-def _shuffle_sync(mode: str, emit: Emitter, mask: Scalar, value: Scalar, lane: Scalar) -> Term:
-    return _shuffled(emit, mode, _given(emit, mask), value, lane)
+@intrinsic("cuda.shfl_sync")
+def _shuffle_sync(emit: Emitter, mask: Scalar, value: Scalar, src_lane: Scalar) -> Term:
+    return _shuffled(emit, "index", _given(emit, mask), value, src_lane)
+
+
+@intrinsic("cuda.shfl_xor_sync")
+def _shuffle_xor_sync(emit: Emitter, mask: Scalar, value: Scalar, lane_mask: Scalar) -> Term:
+    return _shuffled(emit, "xor", _given(emit, mask), value, lane_mask)
+
+
+def _shift_sync(mode: str, emit: Emitter, mask: Scalar, value: Scalar, delta: Scalar) -> Term:
+    return _shuffled(emit, mode, _given(emit, mask), value, delta)
+
+
+intrinsic("cuda.shfl_up_sync")(partial(_shift_sync, "up"))
+intrinsic("cuda.shfl_down_sync")(partial(_shift_sync, "down"))
 
 
 def _shuffle(mode: str, emit: Emitter, value: Scalar, lane: Scalar) -> Term:
@@ -142,7 +156,6 @@ def _shuffle(mode: str, emit: Emitter, value: Scalar, lane: Scalar) -> Term:
 
 
 for _suffix, _mode in _SHUFFLES.items():
-    intrinsic(f"cuda.shfl{_suffix}_sync")(partial(_shuffle_sync, _mode))
     intrinsic(f"warp.shuffle{_suffix}")(partial(_shuffle, _mode))
 
 
