@@ -1,5 +1,7 @@
 """What a kernel reports: compile errors, `assert`, `raise` and `print`."""
 
+import sys
+
 import numpy as np
 import pytest
 
@@ -63,7 +65,6 @@ GLOBALS = {"TABLE": np.arange(3), "LISTED": [1, 2], "HALVES": np.zeros(2, np.flo
         ("cuda.atomic.add(a[0], 0, 1)", "must be an array"),
         ("kernel(a, n)", "recursion"),
         ("raise n", "exception class"),
-        pytest.param(f"x = {'-' * 400}n", "nested too deeply", id="nesting"),
     ],
 )
 def test_a_compile_error_gives_the_line_and_a_remedy(run, statement, problem):
@@ -74,6 +75,12 @@ def test_a_compile_error_gives_the_line_and_a_remedy(run, statement, problem):
     assert heading.startswith(f"{raised.value.location.file}:3: ")
     assert source.strip() == statement.splitlines()[0]
     assert remedy
+
+
+def test_running_out_of_stack_is_a_compile_error(translated):
+    kernel = defined(f"def kernel(n):\n    x = {'-' * (sys.getrecursionlimit() // 2)}n")
+    with pytest.raises(CompileError, match="nested too deeply"):
+        translated(kernel, 1)
 
 
 def test_an_error_in_a_device_function_names_its_line(run):

@@ -116,6 +116,20 @@ def test_a_signature_converts_the_arguments_and_the_result(run):
     assert per_thread(run, lambda n: tripled(n * 50.9), 3) == [0, 150, 303 - 256]
 
 
+def test_a_numba_device_function_keeps_its_signature(run):
+    # Numba cannot make one without a GPU driver.
+    class Dispatcher:
+        __module__ = "numba.cuda.dispatcher"
+        _can_compile = False
+        nopython_signatures = (types.int8(types.int32),)
+        py_func = staticmethod(lambda x: x * 100)
+
+        def __call__(self): ...
+
+    scaled = Dispatcher()
+    assert per_thread(run, lambda n: scaled(n + 0.5), 3) == [0, 100, 200 - 256]
+
+
 @pytest.mark.parametrize(
     "spelling",
     [
