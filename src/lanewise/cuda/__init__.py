@@ -2,15 +2,24 @@
 
 from lanewise.cuda import device
 from lanewise.cuda.device import *  # noqa: F403
-from lanewise.runtime.arrays import DeviceArray, device_array, device_array_like, to_device
+from lanewise.runtime.arrays import (
+    DeviceArray,
+    as_cuda_array,
+    device_array,
+    device_array_like,
+    to_device,
+)
 from lanewise.runtime.python_kernels import jit
-from lanewise.runtime.streams import default_stream, stream, synchronize
+from lanewise.runtime.streams import default_stream, event, event_elapsed_time, stream, synchronize
 
 __all__ = [
     "DeviceArray",
+    "as_cuda_array",
     "default_stream",
     "device_array",
     "device_array_like",
+    "event",
+    "event_elapsed_time",
     "is_available",
     "jit",
     "stream",

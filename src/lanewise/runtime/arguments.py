@@ -17,6 +17,8 @@ from lanewise.ir.signature import (
     TupleArgument,
 )
 from lanewise.runtime.arrays import DeviceArray
+from lanewise.runtime.nvidia.borrowing import borrow, is_on_gpu
+from lanewise.runtime.nvidia.memory import GpuMemory
 
 
 def plain(given: Any, name: str, number_type: np.dtype[Any] | None = None) -> Any:
@@ -33,10 +35,12 @@ def plain(given: Any, name: str, number_type: np.dtype[Any] | None = None) -> An
         case DeviceArray():
             return plain(given._elements, name)
         case np.ndarray() if given.dtype.isnative and not given.dtype.hasobject:
-            return np.asarray(given)
+            return given if isinstance(given, GpuMemory) else np.asarray(given)
         case np.ndarray():
             remedy = "Convert it with `astype` to a numeric type in this machine's byte order."
             raise LaunchError(f"argument `{name}` is an array of {given.dtype}", remedy)
+        case _ if is_on_gpu(given):
+            return plain(borrow(given, name), name)
         case _ if hasattr(given, "__dlpack__"):
             try:
                 return np.from_dlpack(given)

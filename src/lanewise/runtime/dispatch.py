@@ -6,23 +6,31 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from lanewise.backend.cpu import compile_for_cpu
-from lanewise.errors import CompileError, LaunchError, Location
+from lanewise.backend.gpu.code import GpuCode, GpuOptions
+from lanewise.errors import LaunchError, Location
 from lanewise.ir.nodes import Kernel
-from lanewise.ir.signature import Argument, parameters_of
+from lanewise.ir.signature import Argument, ArrayArgument, parameters_of
 from lanewise.ir.text import to_text
 from lanewise.passes import optimize
-from lanewise.passes.launch_facts import Fact, apply_facts
+from lanewise.passes.launch_facts import Fact, apply_facts, leaves
 from lanewise.runtime.arguments import named_leaves, type_of
-from lanewise.runtime.compiled import Compiled
+from lanewise.runtime.arrays import as_given
+from lanewise.runtime.compiled import Compiled, TargetCode
 from lanewise.runtime.cpu.launcher import Variants, configuration, key_of, launcher
 from lanewise.runtime.cpu.loaded import Loaded
 from lanewise.runtime.cpu.survey import facts_in
 from lanewise.runtime.geometry import Geometry, check_shared_memory, read_geometry
+from lanewise.runtime.gpu_targets import Alignments, alignments_of, gpu_target, passed_to
+from lanewise.runtime.nvidia.driver import Gpu, prefers_gpu
+from lanewise.runtime.nvidia.loaded import LoadedOnGpu, target_of
+from lanewise.runtime.nvidia.memory import for_survey
+from lanewise.runtime.nvidia.placement import gpu_for
 from lanewise.runtime.options import Options, current_options
 from lanewise.runtime.variants import Setting, Specialization, check_writes, compiling
 
@@ -44,6 +52,7 @@ class Dispatcher(ABC):
         self._launches: dict[object, Launch] = {}
         self._variants: dict[Setting, Variants] = defaultdict(dict)
         self._loaded: dict[Specialization, Loaded] = {}
+        self._on_gpus: dict[object, LoadedOnGpu] = {}
         self._variant_counts: Counter[object] = Counter()
 
     @abstractmethod
@@ -56,6 +65,10 @@ class Dispatcher(ABC):
     @abstractmethod
     def translate(self, types: Sequence[Argument], setting: Setting) -> Kernel:
         """Fresh, unoptimized IR."""
+
+    def gpu_options(self) -> GpuOptions:
+        """What the kernel's author asked of a GPU's back end."""
+        return GpuOptions()
 
     def __getitem__(self, configuration: Any) -> Launch:
         try:
@@ -94,17 +107,41 @@ class Dispatcher(ABC):
         return kernel
 
     def _load(self, specialization: Specialization, accepted: dict[str, Any]) -> Loaded:
-        setting, types, facts = specialization
+        setting, types, _ = specialization
         with compiling(self.location):
             is_new = specialization not in self._loaded
             if is_new and self._variant_counts[setting, types] >= MAX_VARIANTS:
-                needed = tuple(fact & (Fact.WRITABLE | Fact.ALIGNED) for fact in facts)
-                specialization = specialization._replace(facts=needed)
+                specialization = _general(specialization)
             if specialization not in self._loaded:
                 code = compile_for_cpu(self.optimized(specialization, accepted))
                 self._loaded[specialization] = Loaded(code, setting.block)
                 self._variant_counts[setting, types] += 1
             return self._loaded[specialization]
+
+    def _for_gpu(self, kernel: Kernel, wanted: Specialization, alignments: Alignments) -> GpuCode:
+        setting, types, facts = wanted
+        pairs = zip(leaves(types), facts, strict=True)
+        misaligned = any(
+            isinstance(x, ArrayArgument) and Fact.ALIGNED not in f for (_, x), f in pairs
+        )
+        asked = self.gpu_options()
+        checks = asked.checks or setting.check
+        options = replace(asked, checks=checks, alignments=alignments, misaligned=misaligned)
+        return gpu_target(setting.target).compile(kernel, setting.target, options)
+
+    def _load_on_gpu(
+        self, gpu: Gpu, wanted: Specialization, alignments: Alignments, accepted: dict[str, Any]
+    ) -> LoadedOnGpu:
+        setting, types, _ = wanted
+        with compiling(self.location):
+            if self._variant_counts[setting, types] >= MAX_VARIANTS:
+                wanted, alignments = _general(wanted), ()
+            if (gpu, wanted, alignments) not in self._on_gpus:
+                code = self._for_gpu(self.optimized(wanted, accepted), wanted, alignments)
+                synchronous = setting.check or self.gpu_options().checks
+                self._on_gpus[gpu, wanted, alignments] = LoadedOnGpu(code, gpu, synchronous)
+                self._variant_counts[setting, types] += 1
+            return self._on_gpus[gpu, wanted, alignments]
 
 
 class Launch:
@@ -126,7 +163,8 @@ class Launch:
     def _launch_slowly(self, arguments: tuple[Any, ...]) -> None:
         dispatcher, options, setting = self._dispatcher, current_options(), self._setting("cpu")
         bound_options, variants, config = self._bound
-        if options is not bound_options:
+        # Once bound, the native launcher runs every launch with host arrays on the CPU.
+        if options is not bound_options and not prefers_gpu(options):
             variants = dispatcher._variants[setting]
             config = configuration(self._geometry, options.threads, dispatcher.number_types)
             self._bound = options, variants, config
@@ -134,25 +172,53 @@ class Launch:
                 return
         accepted = dispatcher.accept(arguments)
         arguments = tuple(accepted.values())
+        if gpu := gpu_for(accepted, options):
+            self._launch_on_gpu(gpu, accepted)
+            return
         while launcher()(arguments, variants, config) is not True:
             key = key_of(arguments)
             loaded = dispatcher._load(_specialize(setting, arguments, key), accepted)
             check_shared_memory(loaded.code.resources.shared_bytes, self._geometry.shared_bytes)
             variants[key] = loaded.record, loaded.report
 
+    def _launch_on_gpu(self, gpu: Gpu, accepted: dict[str, Any]) -> None:
+        dispatcher, arguments = self._dispatcher, tuple(accepted.values())
+        setting, parameters = self._setting(target_of(gpu)), parameters_of(arguments)
+        key, alignments = key_of(for_survey(arguments)), alignments_of(parameters)
+        loaded = dispatcher._on_gpus.get((gpu, setting, key, alignments))
+        if loaded is None:
+            wanted = _specialize(setting, arguments, key)
+            loaded = dispatcher._load_on_gpu(gpu, wanted, alignments, accepted)
+            dispatcher._on_gpus[gpu, setting, key, alignments] = loaded
+        loaded.launch(self._geometry, parameters)
+
     def compile(self, *arguments: Any, target: str = "cpu") -> Compiled:
         """The code that a launch with these arguments would run. Nothing runs."""
+        dispatcher, setting = self._dispatcher, self._setting(target)
         if target != "cpu":
-            raise CompileError(f"there is no target {target!r}", 'Use "cpu".')
-        accepted = self._dispatcher.accept(arguments)
+            setting = setting._replace(warp_size=gpu_target(target).warp_size)
+        accepted = dispatcher.accept(arguments)
         plain = tuple(accepted.values())
-        specialization = _specialize(self._setting(target), plain, key_of(plain))
-        with compiling(self._dispatcher.location):
-            kernel = self._dispatcher.optimized(specialization, accepted)
+        specialization = _specialize(setting, plain, key_of(for_survey(plain)))
+        parameters = parameters_of(plain)
+        code: TargetCode
+        with compiling(dispatcher.location):
+            kernel = dispatcher.optimized(specialization, accepted)
             ir = to_text(kernel)
-            code = compile_for_cpu(kernel)
+            if target == "cpu":
+                code = compile_for_cpu(kernel)
+            else:
+                code = on_gpu = dispatcher._for_gpu(
+                    kernel, specialization, alignments_of(parameters)
+                )
+                parameters = passed_to(on_gpu, parameters)
         check_shared_memory(code.resources.shared_bytes, self._geometry.shared_bytes)
-        return Compiled(target, ir, sorted(kernel.remarks), parameters_of(plain), code)
+        return Compiled(target, ir, sorted(kernel.remarks), [*map(as_given, parameters)], code)
+
+
+def _general(specialization: Specialization) -> Specialization:
+    needed = tuple(fact & (Fact.WRITABLE | Fact.ALIGNED) for fact in specialization.facts)
+    return specialization._replace(facts=needed)
 
 
 def _specialize(setting: Setting, arguments: tuple[Any, ...], key: bytes) -> Specialization:

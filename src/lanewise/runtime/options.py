@@ -29,7 +29,7 @@ class Options:
     def __post_init__(self) -> None:
         counts = (None, *range(1, MAX_THREADS + 1))
         for name, allowed, described in (
-            ("device", (None, "cpu"), '"cpu"'),
+            ("device", (None, "cpu", "gpu", "cuda"), '"cpu" or "gpu"'),
             ("warp_size", (32, 64), "32 or 64"),
             ("check", (False, True), "true or false"),
             ("threads", counts, f"a number from 1 to {MAX_THREADS}"),

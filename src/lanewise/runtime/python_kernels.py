@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.backend.gpu.code import GpuOptions
 from lanewise.errors import CompileError, LaunchError
 from lanewise.frontend.python import PythonFunction, Signature, parse_signature, translate
 from lanewise.frontend.python.signatures import SUPPORTED
@@ -113,6 +114,10 @@ class JitFunction(PythonFunction, Dispatcher):
             raise LaunchError(problem, remedy, self.location)
         debug = self.debug or setting.check
         return translate(self, types, block=setting.block, warp_size=setting.warp_size, debug=debug)
+
+    def gpu_options(self) -> GpuOptions:
+        min_blocks = (*(self.launch_bounds or ()), None, None)[1]
+        return GpuOptions(self.debug, self.fastmath, self.max_registers, min_blocks)
 
 
 def _number_type(declared: Argument) -> np.dtype[Any] | None:

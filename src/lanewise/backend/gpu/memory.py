@@ -1,0 +1,148 @@
+"""Allocations, addresses and accesses, as LLVM pointers in their address spaces."""
+
+from __future__ import annotations
+
+from lanewise.backend.gpu.sharing import Sharing
+from lanewise.backend.gpu.values import Values
+from lanewise.backend.gpu.vendor import Vendor
+from lanewise.backend.llvm.atomics import NATIVE_UPDATES, updated
+from lanewise.backend.llvm.writer import Operand
+from lanewise.errors import CompileError
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op, Value
+from lanewise.ir.ops import Allocation
+from lanewise.ir.types import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Type
+
+# The widest access of either vendor, so that neighbouring accesses can be merged.
+_ALIGNMENT = 16
+_NATIVE_UPDATES = {**NATIVE_UPDATES, "inc": "uinc_wrap", "dec": "udec_wrap"}
+
+
+class Memory:
+    def __init__(self, values: Values, vendor: Vendor, sharing: Sharing) -> None:
+        self.f, self.values, self.vendor, self.sharing = values.f, values, vendor, sharing
+        allocating = (op for op in vendor.kernel.body.walk() if op.opcode is ops.ALLOC)
+        distinct = {(op.result.type, op.attribute): op for op in allocating}
+        for space in vendor.max_bytes:
+            self._require_room(space, [op for key, op in distinct.items() if key[0] is space])
+        self._allocations = {key: self._define(*key, n) for n, key in enumerate(distinct)}
+
+    def _require_room(self, space: Type, allocating: list[Op]) -> None:
+        sizes = {op: -(-(op.attribute.size or 0) // _ALIGNMENT) * _ALIGNMENT for op in allocating}
+        total, limit = sum(sizes.values()), self.vendor.max_bytes[space]
+        if total > limit and space is CONSTANT:
+            self.values.spaces[CONSTANT] = self.values.spaces[GLOBAL]
+        elif total > limit:
+            raise CompileError(
+                f"the kernel needs {total} bytes of {space.name} memory, "
+                f"and {self.vendor.target} has room for {limit}",
+                "Make the arrays smaller"
+                + (", or use dynamic shared memory." if space is SHARED else "."),
+                max(sizes, key=sizes.__getitem__).location,
+            )
+
+    def _define(self, space: Type, allocation: Allocation, number: int) -> Operand:
+        f, element, size = self.f, self.values.element(space), allocation.size
+        where, type = f"addrspace({self.values.spaces[space]})", f"[{max(size or 0, 1)} x i8]"
+        if space is LOCAL:
+            with f.filling(f.prologue):
+                return f.value(element, f"alloca {type}, align {_ALIGNMENT}, {where}")
+        name = f"@lanewise_{space.name}{number}"
+        if size is None:
+            # One name for all, or LLVM would take them for different bytes.
+            name, text = "@lanewise_dynamic", f"external {where} global [0 x i8]"
+        elif allocation.data is not None:
+            data = allocation.data.ljust(max(size, 1), b"\0").hex("\\")
+            text = f'internal {where} constant {type} c"\\{data}"'
+        else:
+            text = f"internal {where} global {type} undef"
+        f.module.declarations[name] = f"{name} = {text}, align {_ALIGNMENT}"
+        return Operand(element, name)
+
+    def emit(self, op: Op) -> Operand | None:
+        match op.opcode:
+            case ops.ALLOC:
+                return self._allocations[op.result.type, op.attribute]
+            case ops.OFFSET:
+                return self._offset(*op.operands)
+            case ops.BITCAST:
+                return self._cast(self.values.get(op.operands[0]), op.result.type)
+            case ops.LOAD:
+                return self._load(op.operands[0], op.result.type)
+        if op.operands[0].type is CONSTANT:
+            raise CompileError("cannot write to constant memory", location=op.location)
+        if op.opcode is ops.ATOMIC:
+            return self._atomic(op)
+        self._store(op.operands[0], self.values.get(op.operands[1]), op.operands[1].type)
+        return None
+
+    def _offset(self, base: Value, by: Value) -> Operand:
+        pointer, scale = self.values.get(base), 1
+        if base.type in (SHARED, LOCAL):
+            index = self.values.get(by, "i32")
+        else:
+            # Scaling a 32-bit index and adding it to an address is one instruction.
+            factors = by.made_by(ops.MUL)
+            if factors and 0 < (factors[1].number or 0) < 2**31:
+                by, scale = factors[0], factors[1].number
+            index = self.values.get(by)
+        return self.f.value(pointer.element, f"getelementptr [{scale} x i8], {pointer}, {index}")
+
+    def _cast(self, x: Operand, to: Type) -> Operand:
+        """The bits of a pointer are its generic address."""
+        f = self.f
+        if x.element.startswith("ptr"):
+            x = f.cast("addrspacecast", x, "ptr")
+        else:
+            x = f.pointer(f.cast("bitcast", x, "i64"))
+        if to.kind == "pointer":
+            return f.cast("addrspacecast", x, self.values.element(to))
+        return f.cast("bitcast", f.cast("ptrtoint", x, "i64"), self.values.element(to))
+
+    def _volatile(self, pointer: Value) -> str:
+        return "volatile " if self.sharing.is_volatile(pointer) else ""
+
+    def _place(self, pointer: Value, type: Type) -> str:
+        unsure = self.vendor.options.misaligned and pointer.type in (GLOBAL, GENERIC)
+        return f"{self.values.get(pointer)}, align {1 if unsure else type.size}"
+
+    def _load(self, pointer: Value, type: Type) -> Operand:
+        element = "ptr" if type.kind == "pointer" else self.values.element(type)
+        text = f"load {self._volatile(pointer)}{element}, {self._place(pointer, type)}"
+        loaded = self.f.value(element, text)
+        if pointer.type in (LOCAL, SHARED) and type.kind != "float":
+            # Fresh memory holds anything, whereas a branch on LLVM's `undef` may do anything.
+            loaded = self.f.freeze(loaded)
+        return self._cast(loaded, type) if type.kind == "pointer" else loaded
+
+    def _store(self, pointer: Value, value: Operand, type: Type) -> None:
+        value = self._cast(value, GENERIC) if type.kind == "pointer" else value
+        self.f.do(f"store {self._volatile(pointer)}{value}, {self._place(pointer, type)}")
+
+    def _atomic(self, op: Op) -> Operand:
+        f, kind, pointer, type = self.f, op.attribute, op.operands[0], op.result.type
+        address, *operands = map(self.values.get, op.operands)
+        if pointer.type is LOCAL:
+            old = self._load(pointer, type)
+            self._store(pointer, updated(f, kind, old, *operands), type)
+            return old
+        scope = self.vendor.scopes["block" if pointer.type is SHARED else "device"]
+        order, volatile = f'syncscope("{scope}") monotonic', self._volatile(pointer)
+        element, word = operands[0].element, f"i{type.bits}"
+        if kind in _NATIVE_UPDATES:
+            text = f"atomicrmw {volatile}{_NATIVE_UPDATES[kind]} {address}, {operands[0]} {order}"
+            return f.value(element, text)
+
+        def swap(expected: Operand, new: Operand) -> Operand:
+            text = f"cmpxchg {volatile}{address}, {expected}, {new} {order} monotonic"
+            return f.value(word, f"extractvalue {f.value(f'{{{word}, i1}}', text)}, 0")
+
+        if kind == "cas" and type.kind == "int":
+            return swap(*operands)
+        with f.loop() as done:
+            seen = f.value(word, f"load atomic {word}, {address} {order}, align {type.size}")
+            old = f.cast("bitcast", seen, element)
+            new = f.cast("bitcast", updated(f, kind, old, *operands), word)
+            f.jump_if(f.compare("eq", new, seen), done)
+            f.jump_if(f.compare("eq", swap(seen, new), seen), done)
+        return old

@@ -1,0 +1,55 @@
+"""What differs between one maker's GPUs and another's."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from lanewise.backend.gpu.code import GpuOptions
+from lanewise.backend.llvm.writer import Function, Operand
+from lanewise.ir.nodes import Kernel, Op
+from lanewise.ir.types import Type
+
+
+class Vendor(ABC):
+    """Writes, for one kernel, the instructions that only its own hardware has."""
+
+    warp_size: int
+    lockstep: ClassVar[bool]
+    """Lanes that wait cannot let other lanes of their warp run."""
+    calling_convention: ClassVar[str]
+    address_spaces: ClassVar[Mapping[Type, int]]
+    scopes: ClassVar[Mapping[str, str]]
+    """LLVM's `syncscope` for each scope of a fence."""
+    max_bytes: ClassVar[Mapping[Type, int]]
+    """Of all the allocations in an address space."""
+
+    def __init__(self, target: str, kernel: Kernel, options: GpuOptions) -> None:
+        self.target = target
+        self.kernel = kernel
+        self.options = options
+
+    @abstractmethod
+    def has(self, op: Op) -> bool:
+        """Whether `emit` takes this op. The lowering expands the others where it can."""
+
+    @abstractmethod
+    def emit(self, f: Function, op: Op, operands: list[Operand]) -> Operand | None:
+        """Masks have one bit for each lane. A shuffle from an absent lane may give anything."""
+
+    @abstractmethod
+    def barrier(self, f: Function, vote: Operand | None, aligned: bool) -> Operand | None:
+        """`aligned` says that all threads of the block are sure to reach this very barrier."""
+
+    @abstractmethod
+    def printf(self, f: Function, format: bytes, arguments: Sequence[Operand]) -> None:
+        """Each argument has 64 bits, or is a truth value that `%s` spells out."""
+
+    @abstractmethod
+    def fault(self, f: Function, details: Sequence[Operand], others_may_hang: bool) -> None:
+        """Ends the thread. The details are the number of the site, an index and an extent."""
+
+    @abstractmethod
+    def attributes(self) -> dict[str, str]:
+        """Those of the entry function."""

@@ -1,0 +1,134 @@
+"""The instructions that only NVIDIA's GPUs have."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from lanewise.backend.gpu.vendor import Vendor
+from lanewise.backend.llvm.arithmetic import element_of
+from lanewise.backend.llvm.writer import Function, Operand, literal
+from lanewise.backend.nvidia.faults import report_fault
+from lanewise.ir import ops
+from lanewise.ir.nodes import Op
+from lanewise.ir.types import CONSTANT, F32, GENERIC, GLOBAL, I32, LOCAL, SHARED, Type
+
+_REGISTERS = {ops.THREAD_IDX: "tid", ops.BLOCK_IDX: "ctaid", ops.GRID_DIM: "nctaid"}
+_ALWAYS = {
+    *_REGISTERS,
+    *(ops.DYNAMIC_SHARED_SIZE, ops.MATH, ops.FENCE, ops.SLEEP, ops.BARRIER_COUNT),
+    *(ops.SYNCWARP, ops.BALLOT, ops.MATCH, ops.SHUFFLE),
+}
+_SHUFFLES = {"index": "idx", "up": "up", "down": "down", "xor": "bfly"}
+_FENCES = {"block": "cta", "device": "gl", "system": "sys"}
+_FAST_MATH = ("sin", "cos", "tan", "exp", "log", "log2", "log10", "pow")
+_CONSTRAINTS = {"i32": "r", "i64": "l", "float": "f", "double": "d"}
+_BARRIER_ZERO = literal("i32", 0)
+
+
+class Nvidia(Vendor):
+    warp_size = 32
+    lockstep = False
+    calling_convention = "ptx_kernel"
+    # LLVM wants the stack in the generic space, and finds its accesses itself.
+    address_spaces: ClassVar[Mapping[Type, int]] = {
+        GENERIC: 0,
+        GLOBAL: 1,
+        SHARED: 3,
+        CONSTANT: 4,
+        LOCAL: 0,
+    }
+    scopes: ClassVar[Mapping[str, str]] = {"block": "block", "device": "device", "system": ""}
+    max_bytes: ClassVar[Mapping[Type, int]] = {
+        SHARED: 48 << 10,
+        CONSTANT: 64 << 10,
+        LOCAL: 512 << 10,
+    }
+
+    def attributes(self) -> dict[str, str]:
+        limits = {
+            "nvvm.reqntid": ",".join(map(str, self.kernel.block)),
+            "nvvm.maxnreg": self.options.max_registers,
+            "nvvm.minctasm": self.options.min_blocks,
+        }
+        return {name: str(limit) for name, limit in limits.items() if limit}
+
+    def has(self, op: Op) -> bool:
+        match op.opcode:
+            case ops.REDUCE:
+                return op.result.type is I32 and self.target != "sm_75"
+            case ops.FTOSI | ops.FTOUI:
+                return op.result.type.bits >= 32
+            case ops.SQRT:
+                return self.options.fastmath and op.result.type is F32
+        return op.opcode in _ALWAYS
+
+    def emit(self, f: Function, op: Op, operands: list[Operand]) -> Operand | None:
+        if op.opcode in _REGISTERS:
+            name = f"{_REGISTERS[op.opcode]}.{'xyz'[op.attribute]}"
+            return f.call("i32", f"llvm.nvvm.read.ptx.sreg.{name}")
+        match op.opcode:
+            case ops.DYNAMIC_SHARED_SIZE:
+                return f.call("i32", "llvm.nvvm.read.ptx.sreg.dynamic_smem_size")
+            case ops.MATH:
+                return f.call(operands[0].element, self._library_name(op), *operands)
+            case ops.SQRT:
+                return f.call("float", "llvm.nvvm.sqrt.approx.f", *operands)
+            case ops.FTOSI | ops.FTOUI:
+                return _float_to_integer(f, op, *operands)
+            case ops.BALLOT:
+                return f.call("i32", "llvm.nvvm.vote.ballot.sync", *operands)
+            case ops.MATCH:
+                mask, x = operands
+                x = x if x.element == "i64" else f.resize(x, "i32")
+                return f.call("i32", f"llvm.nvvm.match.any.sync.{x.element}", mask, x)
+            case ops.SHUFFLE:
+                last_lane = literal("i32", 0 if op.attribute == "up" else 31)
+                name = f"llvm.nvvm.shfl.sync.{_SHUFFLES[op.attribute]}.i32"
+                return f.call("i32", name, *operands, last_lane)
+            case ops.REDUCE:
+                return f.call("i32", f"llvm.nvvm.redux.sync.{op.attribute}", *reversed(operands))
+            case ops.SYNCWARP:
+                f.call("void", "llvm.nvvm.bar.warp.sync", *operands)
+            case ops.FENCE:
+                f.call("void", f"llvm.nvvm.membar.{_FENCES[op.attribute]}")
+            case ops.SLEEP:
+                f.call("void", "llvm.nvvm.nanosleep", *operands)
+        return None
+
+    def _library_name(self, op: Op) -> str:
+        if op.result.type is not F32:
+            return f"__nv_{op.attribute}"
+        is_fast = self.options.fastmath and op.attribute in _FAST_MATH
+        return f"__nv_{'fast_' * is_fast}{op.attribute}f"
+
+    def barrier(self, f: Function, vote: Operand | None, aligned: bool) -> Operand | None:
+        suffix = "aligned.all" if aligned else "all"
+        if vote is not None:
+            return f.call("i32", f"llvm.nvvm.barrier.cta.red.popc.{suffix}", _BARRIER_ZERO, vote)
+        f.call("void", f"llvm.nvvm.barrier.cta.sync.{suffix}", _BARRIER_ZERO)
+        return None
+
+    def printf(self, f: Function, format: bytes, arguments: Sequence[Operand]) -> None:
+        buffer = f.stack("i64", max(len(arguments), 1))
+        for position, argument in enumerate(arguments):
+            if argument.element == "i1":
+                argument = f.select(argument, f.module.bytes(b"True\0"), f.module.bytes(b"False\0"))
+            f.do(f"store {argument}, {f.index(buffer, 'i64', position)}, align 8")
+        f.call("i32", "vprintf", f.module.bytes(format + b"\0"), buffer)
+
+    def fault(self, f: Function, details: Sequence[Operand], others_may_hang: bool) -> None:
+        report_fault(f, details, others_may_hang)
+
+
+def _float_to_integer(f: Function, op: Op, x: Operand) -> Operand:
+    """`cvt` saturates, which LLVM does not know. It gives zero for a NaN only within 32 bits."""
+    to, sign = op.result.type, "s" if op.opcode is ops.FTOSI else "u"
+    element, source = element_of(to), op.operands[0].type
+    text = f"cvt.rzi.{sign}{to.bits}.{source.name} $0, $1;"
+    constraints = f"={_CONSTRAINTS[element]},{_CONSTRAINTS[x.element]}"
+    pure = "nounwind willreturn memory(none)"
+    result = f.value(element, f'call {element} asm "{text}", "{constraints}"({x}) {pure}')
+    if to is I32 and source is F32:
+        return result
+    return f.select(f.compare("uno", x, x), result.like(0), result)

@@ -1,0 +1,116 @@
+"""Finds the GPUs, and turns the driver's errors into ours."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from lanewise.errors import KernelError, LaunchError
+from lanewise.runtime.options import Options
+
+_OLDEST = (7, 5)
+_FAULTS = re.compile(
+    "CUDA_ERROR_(ILLEGAL_|MISALIGNED_ADDRESS|INVALID_ADDRESS_SPACE|INVALID_PC|HARDWARE_STACK"
+    "|ASSERT|LAUNCH_FAILED|LAUNCH_TIMEOUT)"
+)
+_AFTER_A_FAULT = (
+    "The GPU cannot be used again in this process. To find the line, run with LANEWISE_CHECK=1, "
+    "or with LANEWISE_DEVICE=cpu."
+)
+
+
+@cache
+def _why_no_gpu() -> LaunchError | None:
+    on_cpu = "Leave `device` unset to run on the CPU where there is no GPU."
+    try:
+        # Importing cuda-core takes a quarter of a second, which a machine with no GPU is spared.
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return LaunchError("this machine has no NVIDIA driver", on_cpu)
+    try:
+        import cuda.core
+    except ImportError:
+        remedy = "Install it with: pip install 'lanewise[cuda]'"
+        return LaunchError("running on a GPU needs the `cuda` extra", remedy)
+    try:
+        device = cuda.core.Device()
+    except (cuda.core.CUDAError, RuntimeError, ValueError) as error:
+        return LaunchError(f"the NVIDIA driver gives no GPU: {error}", on_cpu)
+    if tuple(device.compute_capability) < _OLDEST:
+        return LaunchError(f"{device.name} is older than sm_75", on_cpu)
+    return None
+
+
+def core() -> Any:
+    """The module `cuda.core`."""
+    if refusal := _why_no_gpu():
+        raise LaunchError(refusal.problem, refusal.remedy)
+    import cuda.core
+
+    return cuda.core
+
+
+def prefers_gpu(options: Options) -> bool:
+    """Whether host arrays go to a GPU."""
+    if options.device is None:
+        return options.warp_size == 32 and _why_no_gpu() is None
+    return options.device != "cpu"
+
+
+def call(name: str, *arguments: Any) -> list[Any]:
+    """Calls one of the driver's functions that cuda-core does not wrap, and gives its results."""
+    from cuda.bindings import driver
+
+    status, *results = getattr(driver, name)(*arguments)
+    if status != driver.CUresult.CUDA_SUCCESS:
+        raise core().CUDAError(f"{status.name}: in {name}")
+    return results
+
+
+class Gpu:
+    def __init__(self, ordinal: int) -> None:
+        self.device = core().Device(ordinal)
+        self.ordinal = ordinal
+        self.default_stream = core().LEGACY_DEFAULT_STREAM
+        self.fault_checks: list[Callable[[], None]] = []
+        """Each raises a `KernelError` if its kernel has reported a fault."""
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Makes this the thread's current GPU for a while."""
+        cuda = core()
+        try:
+            before = cuda.Device()
+            self.device.set_current()
+            try:
+                yield
+            finally:
+                if before is not self.device:
+                    before.set_current()
+        except cuda.CUDAError as error:
+            if _FAULTS.search(str(error)):
+                raise KernelError(f"a kernel faulted on the GPU: {error}", _AFTER_A_FAULT) from None
+            remedy = "Free some arrays, or use smaller ones." * isinstance(error, MemoryError)
+            raise LaunchError(f"the NVIDIA driver refused: {error}", remedy) from None
+
+    def wait(self, work: Any) -> None:
+        """Waits for a stream, an event or the device, and raises any fault."""
+        with self.active():
+            try:
+                work.sync()
+            finally:
+                for check in self.fault_checks:
+                    check()
+
+
+opened: dict[int, Gpu] = {}
+
+
+def open_gpu(ordinal: int | None = None) -> Gpu:
+    """With no number, the thread's current GPU."""
+    ordinal = core().Device().device_id if ordinal is None else ordinal
+    return opened.get(ordinal) or opened.setdefault(ordinal, Gpu(ordinal))
