@@ -50,6 +50,31 @@ def test_a_spin_lock_between_threads_of_the_pool(warp_size):
     assert total[0] == 300 * 96
 
 
+def test_lanes_meet_again_after_warps_contend_for_a_lock(launch):
+    @cuda.jit
+    def kernel(lock, out):
+        if cuda.threadIdx.x % 11 == 0:
+            while cuda.atomic.cas(lock, 0, 0, 1) != 0:
+                pass
+            cuda.atomic.exch(lock, 0, 0)
+        out[cuda.threadIdx.x] = warp.sum(1)
+
+    launch(kernel, 1, 128, np.zeros(1, np.int32), out := np.zeros(128, np.int32))
+    assert (out == 32).all()
+
+
+def test_a_warp_operation_while_holding_a_lock(launch):
+    @cuda.jit
+    def kernel(lock, total):
+        while cuda.atomic.cas(lock, 0, 0, 1) != 0:
+            pass
+        total[0] += warp.sum(1)
+        cuda.atomic.exch(lock, 0, 0)
+
+    launch(kernel, 1, 40, np.zeros(1, np.int32), total := np.zeros(1, np.int32))
+    assert total[0] == 40
+
+
 def test_a_warp_that_waits_for_a_later_one(launch):
     @cuda.jit
     def kernel(flag, out):

@@ -22,7 +22,7 @@ _FOREVER = constant(I64, ops.FOREVER)
 def schedule(kernel: Kernel, state: State, steps: dict[int, Region]) -> Region:
     scheduler = _Scheduler(kernel, state, steps)
     builder = scheduler.builder
-    for slot in state.status, state.step, state.polling, *state.order:
+    for slot in state.status, state.step, state.polling, state.at_activemask, *state.order:
         slot.set(builder, 0)
     with builder.inside(loop_region([FALSE])) as one_round:
         impatient = one_round.arguments[1]
@@ -58,11 +58,15 @@ class _Scheduler:
     def run_warp(self, impatient: Value) -> None:
         builder, state = self.builder, self.state
         state.progress.set(builder, False)
+        could_go_unseen = self.both(self.can_run(), self.no(state.at_activemask.get(builder)))
+        unseen = self.both(impatient, self.no(self.nobody_in_block(could_go_unseen)))
         one_step = self.both(impatient, anyone(builder, self.can_run()))
+        one_step = builder.value(ops.OR, one_step, unseen)
         with builder.when(self.no(one_step)):
             state.polling.set(builder, False)
         with builder.inside(loop_region([])) as body:
-            free = self.can_run()
+            held_back = self.both(unseen, state.at_activemask.get(builder))
+            free = self.both(self.can_run(), self.no(held_back))
             builder.effect(ops.BREAK_IF, self.no(anyone(builder, free)))
             self.run_earliest(free)
             for meeting in state.meetings.values():

@@ -59,6 +59,7 @@ class State:
         self._numbers = count()
         self.status, self.step = self.slot(I32), self.slot(I32)
         self.polling, self.progress = self.slot(BOOL), self.slot(BOOL)
+        self.at_activemask = self.slot(BOOL)
         self.vote, self.votes = self.slot(BOOL), self.slot(I32)
         self.order: list[Slot] = []
         """For each depth of loops, which loop the lane is in and which pass; else its step."""

@@ -124,6 +124,9 @@ class Splitter:
     def go_to(self, first: Op, passes: list[_Pass]) -> None:
         builder, label = self.builder, self.labels[first]
         self.state.step.set(builder, label)
+        if self.pollers:
+            looks_around = first.opcode is ops.ACTIVEMASK and first in self.points
+            self.state.at_activemask.set(builder, looks_around)
         for depth, slot in enumerate(self.state.order):
             loop, number = passes[depth] if depth < len(passes) else (first, constant(I64, 0))
             number = builder.value(ops.AND, number, constant(I64, (1 << _PASS_BITS) - 1))

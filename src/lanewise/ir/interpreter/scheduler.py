@@ -6,7 +6,8 @@ earliest position, so lanes that split wait for each other wherever the source b
 again. There are two exceptions, both where that waiting could never end:
 
 - Lanes blocked at a barrier or a warp operation are passed over until it completes.
-- When nothing in the block moves but lanes that poll, each warp passes over those for one op.
+- When nothing in the block moves but lanes that poll, each warp passes over those for one op. Only
+  `activemask` could tell, so lanes stay before one for as long as any others can go on instead.
 
 Blocks run one after another, in order.
 """
@@ -43,7 +44,12 @@ def interpret(kernel: Kernel, grid: Dim3, parameters: Sequence[Any], shared_byte
 def _run_block(warps: list[_WarpScheduler]) -> None:
     impatient = False
     while warps := [warp for warp in warps if warp.positions]:
-        progress = [warp.pass_over_pollers() if impatient else warp.run() for warp in warps]
+        if not impatient:
+            progress = [warp.run() for warp in warps]
+        elif any(warp.free(unseen=True) for warp in warps):
+            progress = [warp.pass_over_pollers(unseen=True) for warp in warps]
+        else:
+            progress = [warp.pass_over_pollers() if warp.free() else warp.run() for warp in warps]
         impatient = not (_release_barrier(warps) or any(progress))
         if not impatient:
             for warp in warps:
@@ -90,22 +96,27 @@ class _WarpScheduler:
         """Runs until every lane is blocked or the earliest ones poll. True if anything moved."""
         self.progress = False
         self.polling.clear()
-        while not self.polling and self.step():
-            pass
+        while not self.polling and (free := self.free()):
+            self.step(free)
         return self.progress
 
-    def pass_over_pollers(self) -> bool:
+    def pass_over_pollers(self, unseen: bool = False) -> bool:
         self.progress = False
-        if not self.step():
-            return self.run()
+        if free := self.free(unseen):
+            self.step(free)
         return self.progress
 
-    def step(self) -> bool:
-        """Runs one op in the earliest lanes that are free. False if there are none."""
+    def free(self, unseen: bool = False) -> dict[int, Position]:
+        """The lanes that can run; with `unseen`, only those that are not at an `activemask`."""
         stuck = self.polling.union(self.blocked)
-        free = {lane: at for lane, at in self.positions.items() if lane not in stuck}
-        if not free:
-            return False
+        return {
+            lane: at
+            for lane, at in self.positions.items()
+            if lane not in stuck and not (unseen and self.path_to(at)[-1].opcode is ops.ACTIVEMASK)
+        }
+
+    def step(self, free: dict[int, Position]) -> None:
+        """Runs one op in the earliest of these lanes."""
         position = min(free.values())
         lanes = [lane for lane, at in free.items() if at == position]
         *outer, op = self.path_to(position)
@@ -123,7 +134,6 @@ class _WarpScheduler:
                     for lane in lanes:
                         self.this_pass[loop, lane].append(self.warp[read][lane].tobytes())
         self.complete_warp_operations()
-        return True
 
     def path_to(self, position: Position) -> list[Op]:
         path = [self.kernel.body.ops[position[0]]]
