@@ -1,28 +1,14 @@
-"""Runs Python kernels through the front end, the verifier and the interpreter."""
+"""Runs Python kernels on the interpreter, from verified and unoptimized IR, and as native code."""
 
 import numpy as np
 import pytest
 
+import lanewise
 from lanewise.frontend.python import PythonFunction, translate
 from lanewise.ir.interpreter import interpret
-from lanewise.ir.signature import (
-    ArrayArgument,
-    NoneArgument,
-    ScalarArgument,
-    TupleArgument,
-    parameters_of,
-)
+from lanewise.ir.signature import parameters_of
 from lanewise.ir.verifier import verify
-
-
-def _type_of(argument):
-    if argument is None:
-        return NoneArgument()
-    if isinstance(argument, tuple):
-        return TupleArgument(tuple(map(_type_of, argument)))
-    if isinstance(argument, np.ndarray):
-        return ArrayArgument(argument.dtype, argument.ndim)
-    return ScalarArgument(np.asarray(argument).dtype)
+from lanewise.runtime.arguments import plain, type_of
 
 
 def _dim3(extents):
@@ -32,7 +18,7 @@ def _dim3(extents):
 def _translated(function, *arguments, block=1, warp_size=32, debug=False):
     if not isinstance(function, PythonFunction):
         function = PythonFunction(function)
-    types = [_type_of(argument) for argument in arguments]
+    types = [type_of(plain(argument, "")) for argument in arguments]
     kernel = translate(function, types, block=_dim3(block), warp_size=warp_size, debug=debug)
     verify(kernel)
     return kernel
@@ -44,12 +30,17 @@ def translated():
     return _translated
 
 
-@pytest.fixture
-def run():
+def _interpreted(function, grid, block, *arguments, shared_bytes=0, **options):
+    kernel = _translated(function, *arguments, block=block, **options)
+    interpret(kernel, _dim3(grid), parameters_of(arguments), shared_bytes)
+
+
+def _native(function, grid, block, *arguments, shared_bytes=0, warp_size=32, debug=False):
+    with lanewise.options(warp_size=warp_size):
+        lanewise.cuda.jit(function, debug=debug)[grid, block, 0, shared_bytes](*arguments)
+
+
+@pytest.fixture(params=[_interpreted, _native], ids=["interpreted", "native"])
+def run(request):
     """Launches a function. The options are `warp_size`, `debug` and `shared_bytes`."""
-
-    def launch(function, grid, block, *arguments, shared_bytes=0, **options):
-        kernel = _translated(function, *arguments, block=block, **options)
-        interpret(kernel, _dim3(grid), parameters_of(arguments), shared_bytes)
-
-    return launch
+    return request.param

@@ -7,7 +7,6 @@ import textwrap
 import numpy as np
 
 from lanewise import cuda, types, warp
-from lanewise.frontend.python import PythonFunction
 
 NAMES = {"cuda": cuda, "math": math, "np": np, "operator": operator, "types": types, "warp": warp}
 
@@ -16,7 +15,7 @@ def defined(source, **names):
     """The function `kernel` that a text defines."""
     text, namespace = textwrap.dedent(source), NAMES | names
     exec(text, namespace)
-    return PythonFunction(namespace["kernel"])
+    return cuda.jit(namespace["kernel"])
 
 
 def per_thread(run, function, threads=12, dtype=np.int64, **options):

@@ -1,39 +1,53 @@
-"""Runs one expanded function over arrays."""
+"""Runs one function over arrays, as native code."""
+
+from functools import cache
 
 import numpy as np
 
-from lanewise.backend.math import expand_math
+from lanewise.errors import NOWHERE
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.interpreter import interpret
 from lanewise.ir.nodes import Kernel, constant
 from lanewise.ir.types import GLOBAL, I64, SCALARS
-from lanewise.ir.verifier import verify
+from lanewise.runtime.dispatch import Dispatcher
+
+LANES = 32
 
 
-def elementwise_kernel(name, type, lanes):
-    """`out[i] = name(x[i], ...)`, with `out` last, in one warp."""
-    builder = Builder()
-    thread = builder.value(ops.SEXT, builder.value(ops.THREAD_IDX, attribute=0), type=I64)
-    offset = builder.value(ops.MUL, thread, constant(I64, type.size))
-    *inputs, out = (
-        builder.value(
-            ops.OFFSET,
-            builder.value(ops.PARAM, type=GLOBAL, attribute=ops.Parameter(n, f"array{n}")),
-            offset,
-        )
-        for n in range(ops.MATH_FUNCTIONS[name] + 1)
-    )
-    operands = [builder.value(ops.LOAD, pointer, type=type) for pointer in inputs]
-    builder.effect(ops.STORE, out, builder.value(ops.MATH, *operands, attribute=name))
-    builder.effect(ops.YIELD)
-    return Kernel(name, builder.region, (lanes, 1, 1), warp_size=lanes)
+@cache
+class Elementwise(Dispatcher):
+    """`out[i] = name(x[i], ...)`, with `out` last."""
+
+    location = NOWHERE
+
+    def __init__(self, name):
+        super().__init__()
+        self.name = name
+
+    def accept(self, arguments):
+        return dict(zip("abc", arguments, strict=False))
+
+    def translate(self, types, setting):
+        builder, element = Builder(), SCALARS[f"f{8 * types[0].dtype.itemsize}"]
+        parameters = [
+            builder.value(ops.PARAM, type=type, attribute=ops.Parameter(n, f"p{n}"))
+            for n, type in enumerate([GLOBAL, I64, I64] * len(types))
+        ]
+        addresses = parameters[::3]
+        for position, step in (ops.BLOCK_IDX, LANES), (ops.THREAD_IDX, 1):
+            index = builder.value(ops.SEXT, builder.value(position, attribute=0), type=I64)
+            offset = builder.value(ops.MUL, index, constant(I64, step * element.size))
+            addresses = [builder.value(ops.OFFSET, address, offset) for address in addresses]
+        operands = [builder.value(ops.LOAD, address, type=element) for address in addresses[:-1]]
+        result = builder.value(ops.MATH, *operands, attribute=self.name)
+        builder.effect(ops.STORE, addresses[-1], result)
+        builder.effect(ops.YIELD)
+        return Kernel(self.name, builder.region, setting.block)
 
 
 def evaluate(name, *arguments):
-    out = np.empty_like(arguments[0])
-    kernel = elementwise_kernel(name, SCALARS[f"f{8 * out.itemsize}"], len(out))
-    expand_math(kernel)
-    verify(kernel)
-    interpret(kernel, (1, 1, 1), [*arguments, out])
-    return out
+    count = len(arguments[0])
+    padded = [np.pad(argument, (0, -count % LANES)) for argument in arguments]
+    out = np.empty_like(padded[0])
+    Elementwise(name)[len(out) // LANES, LANES](*padded, out)
+    return out[:count]

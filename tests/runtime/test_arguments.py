@@ -1,5 +1,6 @@
 """What a launch accepts, and that each variant runs only where its facts hold."""
 
+import collections
 import enum
 
 import numpy as np
@@ -58,6 +59,18 @@ def test_tuples_none_and_defaults():
     for extra in (), (), (5,):
         kernel[1, 1]((1, (np.array([2.0, 3.0]),)), None, out, *extra)
         assert out[0] == 4 + sum(extra or [100])
+
+
+def test_named_tuples_keep_their_own_fields():
+    @cuda.jit
+    def kernel(point, out):
+        out[0] = point.x - point.y
+
+    for fields, expected in ("x y", 4), ("y x", -4):
+        point = collections.namedtuple("Point", fields)(5, 1)
+        for _ in range(2):
+            kernel[1, 1](point, out := np.zeros(1))
+            assert out[0] == expected
 
 
 LAYOUTS = {

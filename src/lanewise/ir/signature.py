@@ -32,6 +32,8 @@ class TupleArgument:
     """The parameters of its items, in order."""
 
     items: tuple[Argument, ...]
+    named: type | None = None
+    """The class of a named tuple."""
 
 
 @dataclass(frozen=True)

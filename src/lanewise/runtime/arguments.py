@@ -31,7 +31,8 @@ def plain(given: Any, name: str, number_type: np.dtype[Any] | None = None) -> An
         case int() | float():
             return _number(given, name, number_type)
         case tuple():
-            return tuple(plain(item, f"{name}[{n}]") for n, item in enumerate(given))
+            items = [plain(item, f"{name}[{n}]") for n, item in enumerate(given)]
+            return getattr(given, "_make", tuple)(items)
         case DeviceArray():
             return plain(given._elements, name)
         case np.ndarray() if given.dtype.isnative and not given.dtype.hasobject:
@@ -70,7 +71,8 @@ def type_of(argument: Any) -> Argument:
     if argument is None:
         return NoneArgument()
     if isinstance(argument, tuple):
-        return TupleArgument(tuple(map(type_of, argument)))
+        named = None if type(argument) is tuple else type(argument)
+        return TupleArgument(tuple(map(type_of, argument)), named)
     if isinstance(argument, np.ndarray):
         return ArrayArgument(argument.dtype, argument.ndim)
     return ScalarArgument(argument.dtype)

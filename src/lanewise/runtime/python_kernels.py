@@ -112,8 +112,10 @@ class JitFunction(PythonFunction, Dispatcher):
             problem = f"the block {setting.block} is larger than the kernel's `launch_bounds`"
             remedy = f"Use at most {self.launch_bounds[0]} threads in a block."
             raise LaunchError(problem, remedy, self.location)
-        debug = self.debug or setting.check
-        return translate(self, types, block=setting.block, warp_size=setting.warp_size, debug=debug)
+        block, _, warp_size, check, _ = setting
+        return translate(
+            self, types, block=block, warp_size=warp_size, debug=self.debug, check=check
+        )
 
     def gpu_options(self) -> GpuOptions:
         min_blocks = (*(self.launch_bounds or ()), None, None)[1]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial, reduce
 
 from lanewise.errors import CompileError
 from lanewise.frontend.python import arrays
@@ -35,6 +36,14 @@ def compute(
             raise CompileError(
                 f"cannot assign {describe(source)} to {target.ndim} axes", "Index the right side."
             )
+        if isinstance(source, Array):
+            _refuse_tangles(emit, source, target)
+    _compute(emit, target, sources, combine)
+
+
+def _compute(
+    emit: Emitter, target: Array, sources: Sequence[Term], combine: Callable[..., Term]
+) -> None:
     if not target.ndim:
         items = (arrays.read(emit, each) if isinstance(each, Array) else each for each in sources)
         arrays.store(emit, target, combine(*items))
@@ -55,7 +64,7 @@ def compute(
             arrays.row(emit, aligned[position], at) if position in aligned else source
             for position, source in enumerate(sources)
         ]
-        compute(emit, arrays.row(emit, target, at), rows, combine)
+        _compute(emit, arrays.row(emit, target, at), rows, combine)
 
     _each_row(emit, target, compute_row)
 
@@ -79,16 +88,63 @@ def _stretched(emit: Emitter, source: Array, length: Value) -> Array:
     return source
 
 
-def _trails(emit: Emitter, source: Array, target: Array) -> Value:
-    """Whether a forward copy could overwrite what it has yet to read, as in `a[1:] = a[:-1]`."""
+def _lead(emit: Emitter, source: Array, target: Array) -> Value | None:
+    """How many bytes the target starts past the source, if both are views of one array."""
     (base, offsets), (target_base, target_offsets) = map(_origin, (source, target))
-    if base is not target_base or source.pointer is target.pointer:
-        return FALSE
+    if base is not target_base:
+        return None
     lead = i64(0)
     for opcode, steps in ((ops.ADD, target_offsets), (ops.SUB, offsets)):
         for step in steps:
             lead = emit.value(opcode, lead, step)
+    return lead
+
+
+def _trails(emit: Emitter, source: Array, target: Array) -> Value:
+    """Whether a forward copy could overwrite what it has yet to read, as in `a[1:] = a[:-1]`."""
+    lead = _lead(emit, source, target)
+    if lead is None or source.pointer is target.pointer:
+        return FALSE
     return emit.value(ops.EQ, emit.is_negative(lead), emit.is_negative(target.strides[0]))
+
+
+def _refuse_tangles(emit: Emitter, source: Array, target: Array) -> None:
+    """With no temporary copy, views may overlap only as a shift that a walk can stay ahead of."""
+    lead = _lead(emit, source, target)
+    if lead is None or source is target or not target.ndim:
+        return
+    (start, end), (target_start, target_end) = _span(emit, source), _span(emit, target)
+    overlaps = [
+        emit.value(ops.LT, start, emit.value(ops.ADD, lead, target_end)),
+        emit.value(ops.LT, emit.value(ops.ADD, lead, target_start), end),
+        *(emit.value(ops.LT, i64(0), extent) for extent in target.shape),
+    ]
+    is_shift = [FALSE]
+    if source.ndim == target.ndim:
+        pairs = zip(source.shape + source.strides, target.shape + target.strides, strict=True)
+        is_shift = [emit.value(ops.EQ, *pair) for pair in pairs]
+        for axis, stride in enumerate(target.strides[:-1], 1):
+            row = replace(target, shape=target.shape[axis:], strides=target.strides[axis:])
+            low, high = _span(emit, row)
+            step = emit.value(ops.MAX, stride, emit.value(ops.SUB, i64(0), stride))
+            interleaves = emit.value(ops.LT, step, emit.value(ops.SUB, high, low))
+            in_order = emit.value(ops.NOT, interleaves)
+            is_shift.append(emit.value(ops.OR, in_order, emit.value(ops.EQ, lead, i64(0))))
+    both = partial(emit.value, ops.AND)
+    emit.trap_if(
+        reduce(both, overlaps, emit.value(ops.NOT, reduce(both, is_shift))),
+        "the two sides of this assignment overlap, so copy one to a local array first",
+    )
+
+
+def _span(emit: Emitter, array: Array) -> tuple[Value, Value]:
+    """Where its bytes start and end, from its first element."""
+    start, end = i64(0), i64(array.dtype.itemsize)
+    for extent, stride in zip(array.shape, array.strides, strict=True):
+        reach = emit.value(ops.MUL, emit.value(ops.SUB, extent, i64(1)), stride)
+        start = emit.value(ops.ADD, start, emit.value(ops.MIN, reach, i64(0)))
+        end = emit.value(ops.ADD, end, emit.value(ops.MAX, reach, i64(0)))
+    return start, end
 
 
 def _origin(array: Array) -> tuple[Value, list[Value]]:

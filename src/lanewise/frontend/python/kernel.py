@@ -69,7 +69,7 @@ def _receive(
             )
             return Array(pointer, dtype, shape, strides, axis_names(name, ndim))
         case TupleArgument(items) | tuple(items):
-            return tuple(
-                _receive(emit, positions, item, f"{name}[{i}]") for i, item in enumerate(items)
-            )
+            terms = [_receive(emit, positions, x, f"{name}[{i}]") for i, x in enumerate(items)]
+            named = getattr(argument, "named", None)
+            return named(*terms) if named else tuple(terms)
     return NONE

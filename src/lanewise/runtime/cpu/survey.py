@@ -1,6 +1,6 @@
 """The native code that reads a launch's arguments: their parameters, types and launch facts.
 
-It gives a key with one word for each argument, which picks the variant. A word's lowest byte is a
+It gives a key with a word for each array and scalar, which picks the variant. A word's lowest byte is a
 NumPy kind, or says that this is a tuple or None. It reads CPython's and NumPy's objects directly,
 by the layouts in their public headers.
 """
@@ -25,6 +25,8 @@ _TYPE = _BODY - 8
 _ARRAY_DATA, _ARRAY_NDIM, _ARRAY_SHAPE, _ARRAY_STRIDES = range(_BODY, _BODY + 32, 8)
 _ARRAY_DTYPE, _ARRAY_FLAGS, _WRITEABLE = _BODY + 40, _BODY + 48, 0x400
 _DTYPE_KIND, _DTYPE_BYTE_ORDER, _DTYPE_SIZE, _DTYPE_ALIGNMENT = (_BODY + n for n in (8, 10, 24, 32))
+
+_TUPLE_SUBCLASS = 1 << 26
 
 _SIZE_SHIFT, _RANK_SHIFT, _FACTS_SHIFT = 8, 40, 48
 _TUPLE, _NONE = ord("("), ord("N")
@@ -213,9 +215,12 @@ class Surveyor:
             self._add(f, Survey.KEY, i64(_NONE))
             f.return_early(yes)
         is_short = f.compare("slt", Survey.KEY_LENGTH.get(f, survey), MAX_WORDS)
-        with f.when(f.binary("and", _is(f, type, tuple), is_short)):
+        is_tuple = f.binary("and", f.call("i64", "PyType_GetFlags", type), _TUPLE_SUBCLASS)
+        with f.when(f.binary("and", f.compare("ne", is_tuple, 0), is_short)):
             length = f.call("i64", "PyTuple_Size", given)
-            self._add(f, Survey.KEY, f.binary("or", f.binary("shl", length, _SIZE_SHIFT), _TUPLE))
+            # A named tuple's variant keeps its class alive, so the address stays its own.
+            for word in length, f.cast("ptrtoint", type, "i64"):
+                self._add(f, Survey.KEY, f.binary("or", f.binary("shl", word, _SIZE_SHIFT), _TUPLE))
             with f.counting(i64(0), length) as (position, _):
                 item = f.call("ptr", "PyTuple_GetItem", given, position)
                 with f.when(f.invert(f.call("i1", f.address, survey, item, i64(0)))):

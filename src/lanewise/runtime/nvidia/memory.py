@@ -108,7 +108,7 @@ class GpuMemory(np.ndarray[Any, Any]):
 def for_survey(argument: Any) -> Any:
     """The native launcher finds the launch facts of exact NumPy arrays, and reads no element."""
     if isinstance(argument, tuple):
-        return tuple(map(for_survey, argument))
+        return getattr(argument, "_make", tuple)(map(for_survey, argument))
     return np.asarray(argument) if isinstance(argument, GpuMemory) else argument
 
 
