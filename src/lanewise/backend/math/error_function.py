@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from lanewise.backend.math.coefficients import ERF, ERF_TAIL, ERFC
 from lanewise.backend.math.exponential import exp_of_pair, exp_parts
-from lanewise.backend.math.expression import Expr, copysign, fma, select
 from lanewise.backend.math.floats import at_most, polynomial, power_of_two
 from lanewise.backend.math.pair import Pair
+from lanewise.ir.expression import Expr, copysign, fma, select
 
 # The polynomials are fitted up to these.
 _ERF_SATURATES = {32: 4, 64: 6}

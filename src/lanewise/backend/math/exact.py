@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from lanewise.backend.math.expression import Expr, apply, break_if, copysign, fma, loop, select
 from lanewise.backend.math.floats import (
     at_least,
     flip_sign,
@@ -14,6 +13,7 @@ from lanewise.backend.math.floats import (
     split,
 )
 from lanewise.ir import ops
+from lanewise.ir.expression import Expr, apply, break_if, copysign, fma, loop, select
 
 
 def _modulo(a: Expr, b: Expr) -> Expr:

@@ -15,9 +15,9 @@ from lanewise.backend.math import (
     power,
     trigonometric,
 )
-from lanewise.backend.math.expression import Expr
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
+from lanewise.ir.expression import Expr
 from lanewise.ir.nodes import Kernel, Region
 
 _FORMULAS: dict[str, Callable[..., Expr]] = {

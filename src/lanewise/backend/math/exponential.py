@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 
 from lanewise.backend.math.coefficients import EXP, LN2
-from lanewise.backend.math.expression import Expr, fma, select
 from lanewise.backend.math.floats import (
     Whole,
     at_least,
@@ -16,6 +15,7 @@ from lanewise.backend.math.floats import (
     scale,
 )
 from lanewise.backend.math.pair import Pair
+from lanewise.ir.expression import Expr, fma, select
 
 _LOG2_E = 1 / math.log(2)
 

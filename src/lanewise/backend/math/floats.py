@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from lanewise.backend.math.coefficients import Table
-from lanewise.backend.math.expression import Expr, Operand, fma, rint, select
+from lanewise.ir.expression import Expr, Operand, fma, rint, select
 
 
 def fraction_bits(x: Expr) -> int:

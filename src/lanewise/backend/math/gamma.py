@@ -16,12 +16,12 @@ from lanewise.backend.math.coefficients import (
     STIRLING,
 )
 from lanewise.backend.math.exponential import exp_of_pair
-from lanewise.backend.math.expression import ConstantArray, Expr, branch, loop, rint, select
 from lanewise.backend.math.floats import flip_sign, is_whole, polynomial
 from lanewise.backend.math.logarithm import log, log_as_pair, log_of_pair
 from lanewise.backend.math.pair import Pair
 from lanewise.backend.math.trigonometric import sin_pi
 from lanewise.ir import ops
+from lanewise.ir.expression import ConstantArray, Expr, branch, loop, rint, select
 from lanewise.ir.types import F64, I32, I64
 
 _STIRLING_FROM = 24

@@ -6,9 +6,9 @@ import math
 
 from lanewise.backend.math.coefficients import SINH
 from lanewise.backend.math.exponential import exp_parts
-from lanewise.backend.math.expression import Expr, copysign, fma, select, sqrt
 from lanewise.backend.math.floats import at_most, exponent_bias, odd_series, power_of_two, scale
 from lanewise.backend.math.logarithm import log1p
+from lanewise.ir.expression import Expr, copysign, fma, select, sqrt
 
 _TANH_SATURATES = 20
 _DWARFS_ONE = 2.0**55

@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from lanewise.backend.math.coefficients import ATAN, HALF_PI
-from lanewise.backend.math.expression import Expr, copysign, fma, select, sqrt
 from lanewise.backend.math.floats import odd_series
+from lanewise.ir.expression import Expr, copysign, fma, select, sqrt
 
 
 def _first_quadrant(y: Expr, x: Expr) -> Expr:

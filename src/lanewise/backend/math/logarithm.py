@@ -13,9 +13,9 @@ from lanewise.backend.math.coefficients import (
     LOG_TAIL,
     TWO_THIRDS,
 )
-from lanewise.backend.math.expression import Expr, fma, select
 from lanewise.backend.math.floats import polynomial, split
 from lanewise.backend.math.pair import Pair
+from lanewise.ir.expression import Expr, fma, select
 
 
 def _log_parts(x: Expr) -> tuple[Expr, Expr]:

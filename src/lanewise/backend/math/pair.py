@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from lanewise.backend.math.coefficients import Table
-from lanewise.backend.math.expression import Expr, Operand, fma, select
 from lanewise.backend.math.floats import is_finite
+from lanewise.ir.expression import Expr, Operand, fma, select
 
 
 @dataclass(frozen=True, slots=True)

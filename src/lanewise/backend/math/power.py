@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from lanewise.backend.math.exponential import exp2, exp_of_pair
-from lanewise.backend.math.expression import Expr, copysign, fma, select, sqrt
 from lanewise.backend.math.floats import exponent_bias, is_finite, is_whole
 from lanewise.backend.math.logarithm import log2, log_as_pair
+from lanewise.ir.expression import Expr, copysign, fma, select, sqrt
 
 
 def pow(x: Expr, y: Expr) -> Expr:

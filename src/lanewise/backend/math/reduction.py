@@ -7,10 +7,10 @@ from functools import cache
 from typing import NamedTuple
 
 from lanewise.backend.math.coefficients import HALF_PI, TWO_OVER_PI
-from lanewise.backend.math.expression import ConstantArray, Expr, apply, branch, fma
 from lanewise.backend.math.floats import Whole, exponent_bias, fraction_bits, fraction_mask
 from lanewise.backend.math.pair import Pair
 from lanewise.ir import ops
+from lanewise.ir.expression import ConstantArray, Expr, apply, branch, fma
 from lanewise.ir.types import Type
 
 _HUGE = {32: 2.0**17, 64: 2.0**45}

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from lanewise.backend.math.coefficients import COS, PI, SIN
-from lanewise.backend.math.expression import Expr, fma, rint, select
 from lanewise.backend.math.floats import Whole, flip_sign, polynomial
 from lanewise.backend.math.pair import Pair
 from lanewise.backend.math.reduction import Angle, reduce
+from lanewise.ir.expression import Expr, fma, rint, select
 
 
 def _sine_and_cosine(r: Pair) -> tuple[Expr, Expr]:
