@@ -2,6 +2,7 @@
 
 from lanewise import cuda, types, warp
 from lanewise.errors import CompileError, Error, KernelError, LaunchError
+from lanewise.runtime.modules import load
 from lanewise.runtime.options import options
 from lanewise.runtime.python_kernels import adopt
 
@@ -12,6 +13,7 @@ __all__ = [
     "LaunchError",
     "adopt",
     "cuda",
+    "load",
     "options",
     "types",
     "warp",

@@ -34,6 +34,16 @@ class Remark:
         return f"{self.file}:{self.line}: {'fixed' if self.fixed else 'costs'}: {self.message}"
 
 
+class Bytes(NamedTuple):
+    """Says of a bounds check that its index counts bytes, and its extent the places to start at."""
+
+    what: str
+    element: int
+    """The size of the elements that an error should count in."""
+    width: int
+    """The size of the access."""
+
+
 class Error(Exception):
     """The base of every error that Lanewise raises."""
 
@@ -78,8 +88,18 @@ class KernelError(Error):
 
     @classmethod
     def out_of_bounds(
-        cls, what: str, index: int, extent: int, location: Location, block: Dim3, thread: Dim3
+        cls,
+        what: str | Bytes,
+        index: int,
+        extent: int,
+        location: Location,
+        block: Dim3,
+        thread: Dim3,
     ) -> KernelError:
+        if isinstance(what, Bytes):
+            size = extent + what.width - 1 if extent else 0
+            index = (index if index < 0 else max(index, size)) // what.element
+            extent, what = size // what.element, what.what
         problem = f"index {index} is out of bounds for {what} with size {extent}"
         remedy = "Guard the access with a test of the index, or launch fewer threads."
         error = cls.in_thread(problem, location, block, thread, remedy)

@@ -8,6 +8,7 @@ is chosen by whoever builds the op.
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntFlag, auto
@@ -15,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.errors import Bytes
 from lanewise.ir import arithmetic
 from lanewise.ir.arithmetic import Array, as_unsigned, unsigned
 from lanewise.ir.types import I64, Type
@@ -201,6 +203,9 @@ SEXT = _op("sext", "I -> J", _convert)
 ZEXT = _op("zext", "B -> J", _convert_unsigned)
 TRUNC = _op("trunc", "I -> J", _convert)
 FCAST = _op("fcast", "F -> G", _convert)
+# A float16 is held as its bits, and only converted.
+FROM_HALF = _op("from_half", "i16 -> f32", lambda x: x.view(np.float16))
+TO_HALF = _op("to_half", "f32 -> i16", lambda x: x.astype(np.float16).view(np.int16))
 SITOF = _op("sitof", "I -> F", _convert)
 UITOF = _op("uitof", "I -> F", _convert_unsigned)
 # These round toward zero and saturate; NaN gives zero.
@@ -213,7 +218,12 @@ ALLOC = _op("alloc", "-> P", attribute=lambda fields: Allocation(*fields))
 OFFSET = _op("offset", "P i64 -> P", np.add)
 LOAD = _op("load", "P -> T", traits=Trait.READS)
 STORE = _op("store", "P T", traits=Trait.WRITES)
-CHECK = _op("check", "i64 i64", traits=Trait.OBSERVABLE, attribute=str)
+CHECK = _op(
+    "check",
+    "i64 i64",
+    traits=Trait.OBSERVABLE,
+    attribute=lambda what: what if isinstance(what, str) else Bytes(*what),
+)
 """Faults unless 0 <= index < extent. The extent is never negative. The attribute names the axis."""
 
 ATOMIC_UPDATES: dict[str, Any] = {
@@ -248,12 +258,12 @@ SHUFFLE = _op(
     "shuffle", "i64 T i32 -> T", traits=_SYNC, attribute=_one_of("index", "up", "down", "xor")
 )
 """Reads the lane that `source_lanes` gives, or zero if that lane takes no part."""
-REDUCTIONS = {op.name: op for op in (ADD, MIN, MAX, UMIN, UMAX, FADD, FMIN, FMAX)}
+REDUCTIONS = {op.name: op for op in (ADD, AND, OR, XOR, MIN, MAX, UMIN, UMAX, FADD, FMIN, FMAX)}
 REDUCE = _op("reduce", "i64 T -> T", traits=_SYNC, attribute=_one_of(*REDUCTIONS))
 """Folds the upper half of the warp onto the lower until one lane is left."""
 
 PRINT = _op("print", "...", traits=Trait.OBSERVABLE, attribute=tuple)
-"""The attribute alternates literal text with one of `d`, `u`, `f` and `b` for each operand."""
+"""The attribute alternates literal text with a style for each operand: see `printed`."""
 TRAP = _op("trap", "", traits=Trait.OBSERVABLE, attribute=str)
 
 IF = _op("if", "i1", traits=Trait.CONTROL)
@@ -283,16 +293,29 @@ def identity(reduction: str, of: Type) -> int | float:
     """What a lane that takes no part adds to a `reduce`."""
     if of.kind == "float":
         return -0.0 if reduction == "fadd" else float("nan")
-    return {"min": of.highest, "max": of.lowest, "umin": -1}.get(reduction, 0)
+    return {"min": of.highest, "max": of.lowest, "umin": -1, "and": -1}.get(reduction, 0)
 
 
 def printed(pieces: tuple[str, ...], numbers: list[Any]) -> str:
-    """The text of a `print`, whose integer operands have 64 bits."""
+    """The text of a `print`, whose integer operands have 64 bits.
+
+    A style is one of those below, or else a format for Python's `%`.
+    """
     styles: dict[str, Callable[[Any], str]] = {
         "d": str,
         "u": lambda n: str(n % 2**64),
         "f": "{:f}".format,
         "b": lambda n: str(bool(n)),
+        "spaces": lambda n: " " * n,
+        "bytes": lambda n: struct.pack("<q", n).rstrip(b"\0").decode(errors="surrogateescape"),
     }
+
+    def styled(style: str, number: Any) -> str:
+        if style in styles:
+            return styles[style](number)
+        return str(style % (number % 2**64 if style[-1] in "uxXo" else number))
+
     operands = iter(numbers)
-    return "".join(styles[p](next(operands)) if i % 2 else p for i, p in enumerate(pieces))
+    text = "".join(styled(p, next(operands)) if i % 2 else p for i, p in enumerate(pieces))
+    # A character may lie across two operands.
+    return text.encode(errors="surrogateescape").decode(errors="replace")

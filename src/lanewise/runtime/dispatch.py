@@ -47,6 +47,8 @@ class Dispatcher(ABC):
     location: Location
     number_types: Sequence[np.dtype[Any] | None] = ()
     """The type that a Python number takes at each position, where the kernel fixes one."""
+    implicit: tuple[Any, ...] = ()
+    """What `accept` adds after the caller's arguments, such as a module's variables."""
 
     def __init__(self) -> None:
         self._launches: dict[object, Launch] = {}
@@ -153,7 +155,8 @@ class Launch:
 
     def __call__(self, *arguments: Any) -> None:
         options, variants, config = self._bound
-        if options is not current_options() or launcher()(arguments, variants, config) is not True:
+        given = arguments + self._dispatcher.implicit
+        if options is not current_options() or launcher()(given, variants, config) is not True:
             self._launch_slowly(arguments)
 
     def _setting(self, target: str) -> Setting:
@@ -168,7 +171,7 @@ class Launch:
             variants = dispatcher._variants[setting]
             config = configuration(self._geometry, options.threads, dispatcher.number_types)
             self._bound = options, variants, config
-            if launcher()(arguments, variants, config) is True:
+            if launcher()(arguments + dispatcher.implicit, variants, config) is True:
                 return
         accepted = dispatcher.accept(arguments)
         arguments = tuple(accepted.values())

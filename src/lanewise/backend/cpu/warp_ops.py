@@ -69,6 +69,9 @@ def _shuffle(lanes: Lanes, op: Op, takers: Operand) -> Operand:
     if operand.number is not None and not is_broadcast:
         order = ops.source_lanes(mode, np.full(lanes.width, operand.number), lanes.width)
         return f.permute(offered, order.tolist())
+    sources = lanes.spreads[operand]
+    if mode == "index" and not is_broadcast and sources.group == lanes.width <= sources.modulus:
+        return f.permute(offered, [(sources.residue + x) % lanes.width for x in sources.offsets])
     read, pick = lanes.spill(offered), lanes.picker(operand)
 
     def from_source(lane: Operand) -> Operand:

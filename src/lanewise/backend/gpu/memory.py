@@ -77,15 +77,9 @@ class Memory:
         return None
 
     def _offset(self, base: Value, by: Value) -> Operand:
-        pointer, scale = self.values.get(base), 1
-        if base.type in (SHARED, LOCAL):
-            index = self.values.get(by, "i32")
-        else:
-            # Scaling a 32-bit index and adding it to an address is one instruction.
-            factors = by.made_by(ops.MUL)
-            if factors and 0 < (factors[1].number or 0) < 2**31:
-                by, scale = factors[0], factors[1].number
-            index = self.values.get(by)
+        pointer = self.values.get(base)
+        is_short = base.type in (SHARED, LOCAL)
+        index, scale = (self.values.get(by, "i32"), 1) if is_short else self.values.scaled(by)
         return self.f.value(pointer.element, f"getelementptr [{scale} x i8], {pointer}, {index}")
 
     def _cast(self, x: Operand, to: Type) -> Operand:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -20,10 +21,13 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import BOOL, I32
+from lanewise.passes.editing import size
 
 _MEMORY = (ops.ALLOC, ops.OFFSET, ops.LOAD, ops.STORE, ops.ATOMIC)
 _CONVERSIONS = {"d": "%lld", "u": "%llu", "f": "%f", "b": "%s"}
 _MAX_PRINTF_ARGUMENTS = 32
+_MAX_UNROLLED_OPS = 1024
+_FIRST_FREE_METADATA = 10
 _UNUSABLE_NAME = re.compile(r"_?|\d.*|lanewise_.*|__nv_.*|vprintf|WARP_SZ|function_name|inlined_at")
 
 
@@ -76,6 +80,7 @@ class _Thread:
         self.sites = {op: number for number, op in enumerate(stopping)}
         self.faults: list[_Edge] = []
         self.fault_label = f.label()
+        self.metadata_numbers = itertools.count(_FIRST_FREE_METADATA)
 
     def run(self) -> None:
         f = self.f
@@ -123,31 +128,46 @@ class _Thread:
         f, values, body, count = self.f, self.values, op.regions[0], op.operands[0]
         limit = values.get(count, values.held_as(count))
         carried, top, after = body.arguments[1:], f.label(), f.label()
-        entry = self.edge([limit.like(0), *self.passing(op.operands[1:], carried)])
-        f.begin(top)
-        phis = f.gap()
-        current = [Operand(first.element, f"%{f.label()}") for first in entry.operands]
-        self.bind(body.arguments, current)
         exits: list[_Edge] = []
 
         def leave_if(condition: Operand, results: Sequence[Value]) -> None:
             exits.append(self.edge(self.passing(results, op.results)))
             f.jump_if(condition, after)
 
-        # LLVM needs a way to the code after the loop, even one that is never taken.
-        ends = count.number != ops.FOREVER
-        leave_if(f.compare("sge", current[0], limit) if ends else literal("i1", 0), carried)
+        leave_if(f.compare("sle", limit, 0), op.operands[1:])
+        entry = self.edge([limit.like(0), *self.passing(op.operands[1:], carried)])
+        f.begin(top)
+        phis = f.gap()
+        current = [Operand(first.element, f"%{f.label()}") for first in entry.operands]
+        self.bind(body.arguments, current)
         for inner in body.ops[:-1]:
             if inner.opcode is ops.BREAK_IF:
                 leave_if(values.get(inner.operands[0]), inner.operands[1:])
             else:
                 self.op(inner)
         following = f.binary("add nuw nsw", current[0], 1)
+        # The test is at the end, since a carried value's range holds only in passes that run.
+        if count.number != ops.FOREVER:
+            leave_if(f.compare("sge", following, limit), body.yielded)
         edges = [entry, self.edge([following, *self.passing(body.yielded, carried)])]
-        f.do(f"br label %{top}\n{after}:")
+        f.do(f"br label %{top}{self.unrolling(op)}\n{after}:")
         slots = zip(current, *(edge.operands for edge in edges), strict=True)
         phis += [f"{own.name} = {_phi(slot, edges)}" for own, *slot in slots]
         self.bind(op.results, self.merged(exits))
+
+    def unrolling(self, loop: Op) -> str:
+        count = loop.operands[0].number
+        if count is not None and count * size(loop) <= _MAX_UNROLLED_OPS:
+            hint = "full"
+        elif loop.regions[0].breaks:
+            # LLVM would count the passes beforehand, with a division that takes longer than most.
+            hint = "runtime.disable"
+        else:
+            return ""
+        node = f"!{next(self.metadata_numbers)}"
+        text = f'{node} = distinct !{{{node}, !{{!"llvm.loop.unroll.{hint}"}}}}'
+        self.f.module.declarations[node] = text
+        return f", !llvm.loop {node}"
 
     def fault_if(self, op: Op, condition: Operand, index: Operand, extent: Operand) -> None:
         self.faults.append(self.edge([i64(self.sites[op]), index, extent]))

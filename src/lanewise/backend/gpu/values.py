@@ -6,7 +6,10 @@ A GPU takes two registers and at least two instructions for 64 bits, so an `i64`
 
 from __future__ import annotations
 
+import math
+
 from lanewise.analysis.intervals import Interval
+from lanewise.analysis.linear import Linear
 from lanewise.analysis.ranges import Ranges
 from lanewise.backend.gpu.vendor import Vendor
 from lanewise.backend.llvm import arithmetic
@@ -59,6 +62,21 @@ class Values:
         return literal(
             element, integer(bits_of(element)).wrap(value.number) if is_integer else value.number
         )
+
+    def scaled(self, offset: Value) -> tuple[Operand, int]:
+        """An offset as an index and a scale. With a 32-bit index, an address is one instruction."""
+        terms, constant = self.ranges.sums[offset]
+        scale = math.gcd(constant, *terms.values())
+        if not terms or not 1 < scale <= I32.highest:
+            return self.get(offset), 1
+        form = Linear({term: factor // scale for term, factor in terms.items()}, constant // scale)
+        if not self.ranges.of_sum(form).fits(I32):
+            return self.get(offset), 1
+        index = literal("i32", I32.wrap(form.constant))
+        for term, factor in form.terms.items():
+            product = self.f.binary("mul", self.get(term, "i32"), I32.wrap(factor))
+            index = self.f.binary("add", index, product)
+        return self.f.resize(index, "i64", signed=True), scale
 
     def compute(self, op: Op) -> Operand:
         f, opcode, (a, b) = self.f, op.opcode, (op.operands[0], op.operands[-1])

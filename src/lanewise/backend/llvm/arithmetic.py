@@ -66,6 +66,10 @@ def emit(f: Function, opcode: Opcode, operands: list[Operand], element: str = ""
             return f.value(a.element, f"fneg {a}", a.width)
         case ops.FCAST:
             return f.cast("fpext" if bits == 32 else "fptrunc", a, element)
+        case ops.FROM_HALF:
+            return f.cast("fpext", f.cast("bitcast", a, "half"), "float")
+        case ops.TO_HALF:
+            return f.cast("bitcast", f.cast("fptrunc", a, "half"), "i16")
         case ops.CLZ | ops.CTZ:
             return f.intrinsic("ctlz" if opcode is ops.CLZ else "cttz", a, literal("i1", 0))
         case ops.FMIN | ops.FMAX:

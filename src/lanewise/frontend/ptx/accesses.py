@@ -13,8 +13,8 @@ from lanewise.ir.ops import Opcode, Trait
 
 WINDOW_BYTES = 2**32
 WINDOWS = {"shared": 0x7D << 56, "local": 0x7E << 56}
-"""Where these spaces lie among generic addresses: beyond any address of the host. An address in
-any other space is its own generic address."""
+"""Where these spaces lie among generic addresses: beyond any address of the host. A shared address
+counts from its window. An address in any other space is its own generic address."""
 
 
 class Access(NamedTuple):

@@ -10,8 +10,8 @@ from lanewise.frontend.ptx import accesses
 from lanewise.frontend.ptx.syntax import PRED, Module, Register, Variable
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Op, Value
-from lanewise.ir.types import I64, Type, integer
+from lanewise.ir.nodes import Op, Value, constant
+from lanewise.ir.types import I32, I64, Type, integer
 
 CARRY = Register("carry", PRED)
 """The flag that `add.cc` writes and `addc` reads."""
@@ -24,12 +24,18 @@ class Machine:
         self.module = module
         self.block = block
         self.warp_size = warp_size
+        self.lanes = warp_size if module.is_hip else 32
+        """The width of a warp as the source sees it. One of the machine's may hold two."""
         self.builder = Builder()
         self.values: dict[Register, Value] = {}
+        self.instructions = 0
+        """How many have been emitted."""
         self.fusable: set[Op] = set()
         """The multiplies that may become part of a fused multiply-add."""
         self.variables: dict[Hashable, Variable] = {}
         """Memory that instructions keep for themselves, under keys of their choosing."""
+        self.zeroed: list[Variable] = []
+        """Shared variables of 32-bit words that must be zero when the block starts."""
         self.overwritten: list[dict[Register, Value | None]] = [{}]
         """What registers held on entry to each open scope that has since written them."""
 
@@ -47,6 +53,12 @@ class Machine:
             changes[register] = self.values.pop(register)
             if before is not None:
                 self.values[register] = before
+
+    def lane(self) -> Value:
+        lane = self.builder.value(ops.LANE_ID)
+        if self.lanes == self.warp_size:
+            return lane
+        return self.builder.value(ops.AND, lane, constant(I32, self.lanes - 1))
 
     def address_of(self, variable: Variable) -> Value:
         return self.builder.append(accesses.ADDRESS, (), [I64], variable).result

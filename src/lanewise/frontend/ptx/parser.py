@@ -34,13 +34,15 @@ _OPAQUE_TYPES = {".texref": B64, ".samplerref": B64, ".surfref": B64, ".b128": P
 _FLOAT_BITS = re.compile(r"0[fF][0-9a-fA-F]{8}|0[dD][0-9a-fA-F]{16}")
 _MAX_VARIABLE_BYTES = 2**36
 
+OwnName = Callable[[str], str | None]
+"""What locations call a source file that `.loc` names, or None if it is not the user's own."""
+
 _Spot = tuple[int, int, int]
 """The file number, line and column of a `.loc`."""
 
 
-def parse(text: str, path: str, is_own: Callable[[str], bool] = lambda file: False) -> Module:
-    """`is_own` picks the source files, among those of `.loc`, that locations may point into."""
-    return _Parser(text, path, is_own).run()
+def parse(text: str, path: str, own_name: OwnName = lambda file: None) -> Module:
+    return _Parser(text, path, own_name).run()
 
 
 @dataclass
@@ -59,11 +61,11 @@ class _Scope:
 
 
 class _Parser:
-    def __init__(self, text: str, path: str, is_own: Callable[[str], bool]) -> None:
+    def __init__(self, text: str, path: str, own_name: OwnName) -> None:
         self.tokens = Tokens(text, path)
         self.module = Module()
         self.scopes = [_Scope()]
-        self.is_own = is_own
+        self.own_name = own_name
         self.own_files: dict[int, str] = {}
         self.spots: dict[_Spot, Location | None] = {}
         self.source: Location | None = None
@@ -96,8 +98,8 @@ class _Parser:
             elif word == ".file":
                 tokens.at = at + 1
                 number, file = tokens.natural(), _unescaped(tokens.string())
-                if self.is_own(file):
-                    self.own_files[number] = file
+                if own := self.own_name(file):
+                    self.own_files[number] = own
         tokens.at = 0
 
     def top_level(self) -> None:

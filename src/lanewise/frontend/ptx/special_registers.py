@@ -16,7 +16,7 @@ _POSITIONS = {
         "nctaid": ops.GRID_DIM,
     }.items()
     for axis, letter in enumerate("xyz")
-} | {"%laneid": (ops.LANE_ID, None), "%warpid": (ops.WARP_ID, None)}
+}
 
 # The machine has one multiprocessor, and no driver that fills the environment registers.
 _CONSTANTS = {"%smid": 0, "%nsmid": 1, "%nwarpid": 64, **{f"%envreg{n}": 0 for n in range(32)}}
@@ -33,11 +33,19 @@ def special_register(machine: Machine, name: str) -> Value | None:
     if name in _CONSTANTS:
         return constant(I32, _CONSTANTS[name])
     if name == "WARP_SZ":
-        return constant(I32, machine.warp_size)
+        return constant(I32, machine.lanes)
+    if name == "%laneid":
+        return machine.lane()
+    if name == "%warpid":
+        warp, lane = builder.value(ops.WARP_ID), builder.value(ops.LANE_ID)
+        if machine.lanes == machine.warp_size:
+            return warp
+        half = builder.value(ops.LSHR, lane, constant(I32, 5))
+        return builder.value(ops.ADD, builder.value(ops.ADD, warp, warp), half)
     if name == "%dynamic_smem_size":
         return builder.value(ops.DYNAMIC_SHARED_SIZE)
     if mask := _LANE_MASKS.get(name.removeprefix("%lanemask_")):
-        lane = machine.convert(builder.value(ops.LANE_ID), I64)
+        lane = machine.convert(machine.lane(), I64)
         shifted = builder.value(ops.SHL, constant(I64, mask[0]), lane)
         return builder.value(ops.ADD, shifted, constant(I64, mask[1]))
     return None

@@ -172,6 +172,13 @@ class Step:
             raise self.malformed("a predicate stands for a number, or a number for a predicate")
         return self.machine.convert(value, wanted)
 
+    def read_as_is(self, which: int | Operand) -> Value:
+        """The operand at its own width, and as the type that it was last written with."""
+        operand = self.operand(which)
+        if isinstance(operand, Immediate):
+            return self._immediate(operand, integer(operand.float_bits or 64))
+        return self._value(operand)
+
     def _value(self, operand: Operand) -> Value:
         match operand:
             case Register():
@@ -186,7 +193,7 @@ class Step:
                 if value := special_register(self.machine, name):
                     return value
                 if name in self.machine.module.functions:
-                    return constant(I64, function_address(self.machine.module.functions, name))
+                    return constant(I64, self.machine.module.function_address(name))
                 problem = f"`{name}` is neither declared nor a special register that is supported"
                 raise CompileError(problem, "", self.builder.location)
         raise self.malformed("an operand is of the wrong kind")
@@ -299,8 +306,3 @@ class Step:
         """Applies one of `ops.ATOMIC_UPDATES`, and gives the old value."""
         given, type = [address, *operands], operands[0].type
         return self.builder.append(accesses.ATOMIC, given, [type], Access(space, update)).result
-
-
-def function_address(functions: dict[str, Any], name: str) -> int:
-    """Code has no address here, so a function stands for a number that is no one else's."""
-    return 16 * (1 + list(functions).index(name))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from lanewise.errors import Location
@@ -29,7 +30,7 @@ class PtxType(NamedTuple):
     @property
     def ir(self) -> Type:
         """The IR has two floating-point types. Any other is held as its bits."""
-        return _IR_TYPES.get(self.name) or integer(self.bits)
+        return _IR_TYPES.get(self.name) or integer(min(self.bits, 64))
 
 
 _IR_TYPES = {"pred": BOOL, "f32": F32, "f64": F64}
@@ -45,6 +46,8 @@ _WIDTHS = {
     "f64": 64,
 }
 TYPES = {name: PtxType(name, bits) for name, bits in _WIDTHS.items()}
+VECTORS = {"v2": 2, "v4": 4, "v8": 8}
+PLAIN_TYPES = [name for name, type in TYPES.items() if type.is_integer or name in ("f32", "f64")]
 PRED, B16, B32, B64, S32, U32 = (TYPES[n] for n in ("pred", "b16", "b32", "b64", "s32", "u32"))
 
 
@@ -142,6 +145,13 @@ class Instruction:
             return isinstance(self.operands[0], Group)
         return self.opcode not in _NO_DESTINATION or "red" in self.modifiers
 
+    @property
+    def callee(self) -> str | None:
+        """The name of the function, if this is a direct call."""
+        if self.opcode != "call":
+            return None
+        return next((x.name for x in self.operands[:2] if isinstance(x, Symbol)), None)
+
 
 @dataclass(eq=False)
 class Function:
@@ -156,6 +166,10 @@ class Function:
     """Such as `maxntid`."""
     branch_targets: dict[Label, tuple[Operand, ...]] = field(default_factory=dict)
 
+    @cached_property
+    def instructions(self) -> list[Instruction]:
+        return [item for item in self.body or () if isinstance(item, Instruction)]
+
 
 @dataclass(eq=False)
 class Module:
@@ -166,6 +180,15 @@ class Module:
     @property
     def kernels(self) -> dict[str, Function]:
         return {name: f for name, f in self.functions.items() if f.is_kernel and f.body is not None}
+
+    @cached_property
+    def is_hip(self) -> bool:
+        """A HIP warp is as wide as the machine's. Any other has 32 lanes, whatever it runs on."""
+        return any(variable.name == "__lanewise_hip" for variable in self.variables)
+
+    def function_address(self, name: str) -> int:
+        """Code has no address here, so a function stands for a number that is no one else's."""
+        return 16 * (1 + list(self.functions).index(name))
 
 
 def leaves(operand: Operand) -> Iterator[Operand]:

@@ -1,7 +1,7 @@
 """float32 and float64 arithmetic, rounded to nearest.
 
-A multiply and an add that both leave their rounding open are fused, wherever they stand and whatever
-else reads the product. So the answer depends on the expression alone.
+A multiply and an add that both leave their rounding open are fused, wherever they stand and
+whatever else reads the product. So the answer depends on the expression alone.
 """
 
 from __future__ import annotations
@@ -39,12 +39,12 @@ def is_nan(s: Step, x: Value) -> Value:
     return s.op(ops.NOT, s.op(ops.FEQ, x, x))
 
 
-def _operands(s: Step, count: int) -> list[Value]:
+def float_operands(s: Step, count: int) -> list[Value]:
     type = s.type("f32", "f64")
     return [flushed(s, s.read(n + 1, type), "ftz" in s.modifiers) for n in range(count)]
 
 
-def _finish(s: Step, result: Value) -> None:
+def finish(s: Step, result: Value) -> None:
     result = flushed(s, result, s.take("ftz"))
     s.write(0, saturated(s, result) if s.take("sat") else result)
 
@@ -58,45 +58,45 @@ def _factors(s: Step, x: Value) -> list[Value] | None:
 
 @handles("add", "sub", when=_is_plain_float)
 def _add(s: Step) -> None:
-    (a, b), subtracts = _operands(s, 2), s.opcode == "sub"
+    (a, b), subtracts = float_operands(s, 2), s.opcode == "sub"
 
     def signed(x: Value) -> Value:
         return s.op(ops.FNEG, x) if subtracts else x
 
     may_fuse = not s.take("rn")
     if may_fuse and (factors := _factors(s, a)):
-        _finish(s, s.op(ops.FMA, *factors, signed(b)))
+        finish(s, s.op(ops.FMA, *factors, signed(b)))
     elif may_fuse and (factors := _factors(s, b)):
-        _finish(s, s.op(ops.FMA, signed(factors[0]), factors[1], a))
+        finish(s, s.op(ops.FMA, signed(factors[0]), factors[1], a))
     else:
-        _finish(s, s.op(ops.FSUB if subtracts else ops.FADD, a, b))
+        finish(s, s.op(ops.FSUB if subtracts else ops.FADD, a, b))
 
 
 @handles("mul", when=_is_plain_float)
 def _multiply(s: Step) -> None:
     # Not folded, so that a product of constants is fused like any other.
-    a, b = _operands(s, 2)
+    a, b = float_operands(s, 2)
     product = s.builder.append(ops.FMUL, [a, b], [a.type])
     if not s.take("rn"):
         s.machine.fusable.add(product)
-    _finish(s, product.result)
+    finish(s, product.result)
 
 
 @handles("mad", "fma", when=_is_plain_float)
 def _multiply_add(s: Step) -> None:
     s.take("rn")
-    _finish(s, s.op(ops.FMA, *_operands(s, 3)))
+    finish(s, s.op(ops.FMA, *float_operands(s, 3)))
 
 
 @handles("div", when=_is_plain_float)
 def _divide(s: Step) -> None:
     s.need("rn", "approx", "full")
-    _finish(s, s.op(ops.FDIV, *_operands(s, 2)))
+    finish(s, s.op(ops.FDIV, *float_operands(s, 2)))
 
 
 @handles("neg", "abs", when=_is_plain_float)
 def _change_sign(s: Step) -> None:
-    _finish(s, s.op(ops.FNEG if s.opcode == "neg" else ops.FABS, *_operands(s, 1)))
+    finish(s, s.op(ops.FNEG if s.opcode == "neg" else ops.FABS, *float_operands(s, 1)))
 
 
 def extreme(s: Step, a: Value, b: Value, least: bool, keeps_nan: object = False) -> Value:
@@ -113,38 +113,38 @@ def extreme(s: Step, a: Value, b: Value, least: bool, keeps_nan: object = False)
 
 @handles("min", "max", when=_is_plain_float)
 def _min_max(s: Step) -> None:
-    result, *others = _operands(s, max(s.count - 1, 2))
+    result, *others = float_operands(s, max(s.count - 1, 2))
     keeps_nan = s.take("NaN")
     for other in others:
         result = extreme(s, result, other, s.opcode == "min", keeps_nan)
-    _finish(s, result)
+    finish(s, result)
 
 
 @handles("rcp", "sqrt", "rsqrt")
 def _root(s: Step) -> None:
     s.need("rn", "approx")
-    (x,) = _operands(s, 1)
+    (x,) = float_operands(s, 1)
     if s.opcode != "rcp":
         x = s.op(ops.SQRT, x)
-    _finish(s, x if s.opcode == "sqrt" else s.op(ops.FDIV, 1.0, x))
+    finish(s, x if s.opcode == "sqrt" else s.op(ops.FDIV, 1.0, x))
 
 
 @handles(*_MATH)
 def _approximation(s: Step) -> None:
     s.need("approx")
-    _finish(s, s.op(ops.MATH, *_operands(s, 1), attribute=_MATH[s.opcode]))
+    finish(s, s.op(ops.MATH, *float_operands(s, 1), attribute=_MATH[s.opcode]))
 
 
 @handles("copysign")
 def _copysign(s: Step) -> None:
-    sign, magnitude = _operands(s, 2)
+    sign, magnitude = float_operands(s, 2)
     s.write(0, s.op(ops.COPYSIGN, magnitude, sign))
 
 
 @handles("testp")
 def _classify(s: Step) -> None:
     kind = s.need("finite", "infinite", "number", "notanumber", "normal", "subnormal")
-    (x,) = _operands(s, 1)
+    (x,) = float_operands(s, 1)
     size = s.op(ops.FABS, x)
     tiny = constant(x.type, float(np.finfo(np.float64 if x.type is F64 else np.float32).tiny))
     finite = s.op(ops.FLT, size, np.inf)

@@ -1,0 +1,139 @@
+"""`printf`. Its format is read at compile time, and its arguments from the buffer that it is given."""
+
+from __future__ import annotations
+
+import re
+
+from lanewise.errors import CompileError
+from lanewise.frontend.ptx import accesses
+from lanewise.frontend.ptx.data import initial_bytes
+from lanewise.frontend.ptx.step import Step
+from lanewise.frontend.ptx.syntax import B64, Variable
+from lanewise.ir import ops
+from lanewise.ir.builder import loop_region
+from lanewise.ir.nodes import Value, constant
+from lanewise.ir.types import F64, I8, I16, I32, I64, Type
+
+MAX_STRING_BYTES = 256
+"""`%s` cuts off a longer string."""
+
+_CONVERSION = re.compile(
+    r"%(?P<flags>[-+ #0]*)(?P<width>\d{1,4}|\*)?(?:\.(?P<precision>\*|\d{0,4}))?"
+    r"(?P<size>hh|ll|[hlzjt])?(?P<kind>[diuoxXcspeEfFgGaA%])"
+)
+_SIZES = {None: I32, "hh": I8, "h": I16}
+
+
+def strings_at(address: Value) -> dict[Variable, str]:
+    """The string constants that an address may be the start of."""
+    found, seen, pending = {}, {address}, [address]
+    while pending:
+        value = pending.pop()
+        if (op := value.op) is None:
+            continue
+        sources: list[Value] = []
+        if op.opcode is accesses.ADDRESS and op.attribute.element.bits == 8:
+            text = initial_bytes(op.attribute, lambda _: 0).partition(b"\0")[0]
+            found[op.attribute] = text.decode(errors="replace")
+        elif op.opcode is ops.IF:
+            sources = [arm.yielded[op.results.index(value)] for arm in op.regions]
+        elif op.opcode is ops.SELECT:
+            sources = op.operands[1:]
+        pending += [source for source in sources if source not in seen]
+        seen.update(sources)
+    return found
+
+
+def print_formatted(s: Step, format: Value, buffer: Value) -> Value:
+    """Gives the number of arguments, as the driver's `printf` does."""
+
+    def among(candidates: list[tuple[Variable, str]]) -> list[Value]:
+        (variable, text), *others = candidates
+        if not others:
+            return [_Printer(s, buffer).run(text)]
+        is_this = s.op(ops.EQ, format, s.machine.address_of(variable))
+        return s.choose(is_this, lambda: among(candidates[:1]), lambda: among(others))
+
+    if candidates := list(strings_at(format).items()):
+        return among(candidates)[0]
+    problem = "the format of this `printf` is only known at run time"
+    raise CompileError(problem, "Pass a string literal.", s.builder.location)
+
+
+class _Printer:
+    def __init__(self, s: Step, buffer: Value) -> None:
+        self.s, self.buffer = s, buffer
+        self.offset = self.count = 0
+        self.pieces = [""]
+        self.operands: list[Value] = []
+
+    def run(self, format: str) -> Value:
+        done = 0
+        for match in _CONVERSION.finditer(format):
+            self.pieces[-1] += format[done : match.start()]
+            self.convert(match)
+            done = match.end()
+        self.pieces[-1] += format[done:]
+        self.s.builder.effect(ops.PRINT, *self.operands, attribute=tuple(self.pieces))
+        return constant(I32, self.count)
+
+    def argument(self, type: Type) -> Value:
+        start = -(-self.offset // type.size) * type.size
+        self.offset, self.count = start + type.size, self.count + 1
+        return self.s.load("generic", self.s.op(ops.ADD, self.buffer, start), type)[0]
+
+    def add(self, style: str, value: Value) -> None:
+        self.pieces += [style, ""]
+        self.operands.append(value)
+
+    def convert(self, match: re.Match[str]) -> None:
+        s, (flags, width, precision, size, kind) = self.s, match.groups()
+        if "*" in (width, precision) or kind in "aA":
+            problem = f"`printf` does not support `{match[0]}` here"
+            remedy = "Use a decimal format, with its width and precision written out."
+            raise CompileError(problem, remedy, s.builder.location)
+        layout = f"%{flags}{width or ''}{'' if precision is None else f'.{precision or 0}'}"
+        if kind == "%":
+            self.pieces[-1] += "%"
+        elif kind in "eEfFgG":
+            self.add(layout + kind, self.argument(F64))
+        elif kind == "p":
+            self.add(f"%#{layout[1:]}x", self.argument(I64))
+        elif kind in "cs":
+            limit = (
+                min(int(precision or 0), MAX_STRING_BYTES)
+                if precision is not None
+                else MAX_STRING_BYTES
+            )
+            words, length = self.string(limit) if kind == "s" else self.character()
+            padding = s.op(ops.SUB, int(width or 0), length)
+            if width and "-" not in flags:
+                self.add("spaces", padding)
+            for word in words:
+                self.add("bytes", word)
+            if width and "-" in flags:
+                self.add("spaces", padding)
+        else:
+            type = _SIZES.get(size, I64)
+            number = s.convert(self.argument(I64 if type is I64 else I32), type)
+            self.add(layout + kind, s.convert(number, I64, signed=kind in "di"))
+
+    def character(self) -> tuple[list[Value], Value]:
+        return [self.s.convert(self.s.convert(self.argument(I32), I8), I64)], constant(I64, 1)
+
+    def string(self, limit: int) -> tuple[list[Value], Value]:
+        """Its bytes, eight to a word, and its length. A print's lanes would mix if it took several."""
+        s, builder, source = self.s, self.s.builder, self.argument(I64)
+        zeros = [constant(I64, 0)] * (limit // 8 + 1)
+        copy = s.machine.address_of(
+            Variable("%s", "local", B64, len(zeros), 8, True, builder.location)
+        )
+        s.store("local", copy, *zeros)
+        with builder.inside(loop_region(zeros[:1])) as body:
+            at, length = body.arguments
+            (byte,) = s.load("generic", s.op(ops.ADD, source, at), I8)
+            builder.effect(ops.BREAK_IF, s.op(ops.EQ, byte, 0), length)
+            s.store("local", s.op(ops.ADD, copy, at), byte)
+            builder.effect(ops.YIELD, s.op(ops.ADD, length, 1))
+        (length,) = builder.loop(constant(I64, limit), zeros[:1], body)
+        return s.load("local", copy, I64, len(zeros)), length

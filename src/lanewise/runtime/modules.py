@@ -1,0 +1,260 @@
+"""`lanewise.load`: the kernels and variables of a CUDA C++, HIP or PTX file."""
+
+from __future__ import annotations
+
+import itertools
+import linecache
+import math
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.typing import DTypeLike
+
+from lanewise.errors import CompileError, LaunchError
+from lanewise.frontend.cxx import Unit, is_template_name, read_ptx
+from lanewise.frontend.ptx import Program, names, translate
+from lanewise.frontend.ptx.data import initial_bytes
+from lanewise.frontend.ptx.syntax import Function, Symbol, Variable
+from lanewise.ir.arithmetic import Array
+from lanewise.ir.nodes import Kernel
+from lanewise.ir.signature import Argument
+from lanewise.runtime.arguments import plain
+from lanewise.runtime.c_arguments import c_parameters
+from lanewise.runtime.dispatch import Dispatcher
+from lanewise.runtime.variants import Setting
+
+StrPath = str | os.PathLike[str]
+
+_PTX_START = re.compile(r"\ufeff?(?:\s|//.*|/\*(?s:.*?)\*/)*+\.(version|target)\b")
+_string_numbers = itertools.count(1)
+
+
+def load(
+    path: StrPath | None = None,
+    *,
+    source: str | None = None,
+    includes: Iterable[StrPath] | StrPath = (),
+    defines: Mapping[str, object] | Iterable[str] = (),
+    flags: Iterable[str] | str = (),
+) -> Module:
+    """Reads a `.cu`, `.hip` or `.ptx` file, or the text of one as `source`.
+
+    `includes` are folders to search, `defines` are macros, and `flags` are nvcc's.
+    """
+    if (path is None) == (source is None):
+        raise CompileError("`load` takes either a path or `source=`", "Pass exactly one of them.")
+    if source is None:
+        name = os.fsdecode(path or "")
+        try:
+            text = Path(name).read_text("utf-8", errors="replace")
+        except (OSError, ValueError) as error:
+            remedy = "Check the path. To compile a string, pass it as `source=`."
+            raise CompileError(f"cannot read the file: {error}", remedy) from None
+    else:
+        name, text = f"<source {next(_string_numbers)}>", source
+        linecache.cache[name] = len(text), None, text.split("\n"), name
+    if name.endswith(".ptx") or _PTX_START.match(text):
+        return Module(name, read_ptx(text, name))
+    if not isinstance(defines, Mapping):
+        pairs = (
+            macro.partition("=") for macro in ([defines] if isinstance(defines, str) else defines)
+        )
+        defines = {macro: value if has_value else None for macro, has_value, value in pairs}
+    folders = [includes] if isinstance(includes, str | os.PathLike) else includes
+    options = shlex.split(flags) if isinstance(flags, str) else list(flags)
+    unit = Unit(
+        os.path.abspath(name) if path else name,
+        source,
+        [*map(os.path.abspath, folders)],
+        dict(defines),
+        options,
+    )
+    return Module(name, unit.compile(), unit)
+
+
+class Module:
+    """Kernels by name, as in `module["scale"]`, and the variables that they share."""
+
+    def __init__(self, name: str, program: Program, unit: Unit | None = None) -> None:
+        self.name = name
+        self._unit = unit
+        self._kernels: dict[str, ModuleKernel] = {}
+        self._asked: dict[str, ModuleKernel] = {}
+        self._variables: dict[str, Variable] = {}
+        """Those with a name in the source, which every compilation of the unit shares."""
+        self._storage: dict[Variable, Array] = {}
+        self._exposed: list[Array] = []
+        self._add(program)
+
+    def __repr__(self) -> str:
+        return f"<Module {self.name}: {', '.join(self)}>"
+
+    def __iter__(self) -> Iterator[str]:
+        """The name of each kernel: with its parameters only where it is overloaded."""
+        short = [names.qualified(mangled) for mangled in self._kernels]
+        for mangled, name in zip(self._kernels, short, strict=True):
+            yield name if short.count(name) == 1 else names.demangled(mangled)
+
+    def __len__(self) -> int:
+        return len(self._kernels)
+
+    def __contains__(self, name: str) -> bool:
+        return bool(names.matching(name, self._kernels))
+
+    def __getitem__(self, name: str) -> ModuleKernel:
+        if name not in self._asked:
+            found = names.matching(str(name), self._kernels)
+            if not found and self._unit and is_template_name(str(name)):
+                found = self._instantiate(self._unit, name)
+            self._asked[name] = self._kernels[self._only(found, "kernel", name, list(self))]
+        return self._asked[name]
+
+    def variable(self, name: str, dtype: DTypeLike = None) -> Array:
+        """The memory of a `__constant__` or `__device__` variable, to read or assign into.
+
+        PTX gives a scalar's type but not its sign, and an array's or a struct's size alone.
+        """
+        known = [names.qualified(mangled) for mangled in self._variables]
+        variable = self._variables[
+            self._only(names.matching(name, self._variables), "variable", name, known)
+        ]
+        element = variable.element
+        own = np.dtype(np.uint8) if element.bits == 8 else element.ir.dtype
+        wanted = own if dtype is None else np.dtype(dtype)
+        if wanted.hasobject or not wanted.itemsize or variable.size % wanted.itemsize:
+            problem = f"`{name}` has {variable.size} bytes, which is no whole number of {wanted}"
+            raise LaunchError(problem, "Pass the dtype of its elements.")
+        return self._storage[variable].view(wanted)
+
+    def expose(self, *arrays: Any) -> None:
+        """Lets kernels follow pointers, read from memory, into arrays that they are not passed.
+
+        The module keeps these arrays alive.
+        """
+        for given in arrays:
+            array = plain(given, "of `expose`")
+            if not isinstance(array, np.ndarray) or not array.flags.writeable:
+                raise LaunchError("`expose` takes writable arrays", "Pass an array, or a copy.")
+            self._exposed.append(array)
+        self._bind()
+
+    def _only(self, found: list[str], what: str, name: str, known: list[str]) -> str:
+        if len(found) == 1:
+            return found[0]
+        if found:
+            choices = "; ".join(map(names.demangled, found))
+            raise CompileError(f"several {what}s are called `{name}`", f"Name one of: {choices}.")
+        remedy = f"Its {what}s are: {'; '.join(known)}." if known else f"It has no {what}s."
+        raise CompileError(f"{self.name} has no {what} `{name}`", remedy)
+
+    def _instantiate(self, unit: Unit, name: str) -> list[str]:
+        before = set(self._kernels)
+        try:
+            self._add(unit.compile(instance=name), name)
+        except CompileError as error:
+            problem = f"{self.name} has no kernel `{name}`, and {error.problem}"
+            raise CompileError(problem, f"Its kernels are: {'; '.join(self)}.") from None
+        return [mangled for mangled in self._kernels if mangled not in before]
+
+    def _add(self, program: Program, instance: str | None = None) -> None:
+        known = set(map(names.demangled, self._kernels))
+        kernels = [
+            f for f in program.module.kernels.values() if names.demangled(f.name) not in known
+        ]
+        self._allocate(program)
+        faithful: dict[str, tuple[Program, Function]] = {}
+        fragile = [f for f in kernels if program.has_mask_free(f)] if self._unit else []
+        if self._unit and fragile:
+            # Optimized code may have moved an operation out of the loop that it was leaving.
+            shaped = self._unit.compile(keep_shape=True, instance=instance)
+            self._allocate(shaped)
+            faithful = {names.demangled(n): (shaped, f) for n, f in shaped.module.kernels.items()}
+        for kernel in kernels:
+            chosen = (
+                faithful[names.demangled(kernel.name)] if kernel in fragile else (program, kernel)
+            )
+            self._kernels[kernel.name] = ModuleKernel(*chosen)
+        self._bind()
+
+    def _allocate(self, program: Program) -> None:
+        shared = {names.demangled(name): variable for name, variable in self._variables.items()}
+        fresh = []
+        for variable in program.all_variables():
+            is_named = names.is_from_source(variable.name)
+            if is_named and (twin := shared.get(names.demangled(variable.name))):
+                self._storage[variable] = self._storage[twin]
+                continue
+            if is_named:
+                self._variables[variable.name] = variable
+            self._storage[variable] = _aligned_bytes(variable)
+            fresh.append(variable)
+
+        def address_of(named: Variable | Symbol) -> int:
+            if isinstance(named, Symbol):
+                return program.module.function_address(named.name)
+            return int(self._storage[named].ctypes.data)
+
+        for variable in fresh:
+            data = np.frombuffer(initial_bytes(variable, address_of), np.uint8)
+            self._storage[variable][: data.size] = data
+
+    def _bind(self) -> None:
+        spans = [byte_bounds(array) for array in (*self._exposed, *self._storage.values())]
+        table = np.array([(low, high - low) for low, high in spans], np.int64).reshape(-1)
+        for kernel in self._kernels.values():
+            program, function = kernel.program, kernel.function
+            arrays = [self._storage[variable] for variable in program.variables(function)]
+            needs_table = table.size and program.may_load_addresses(function)
+            kernel.implicit = (*arrays, table) if needs_table else tuple(arrays)
+
+
+def _aligned_bytes(variable: Variable) -> Array:
+    alignment = min(max(variable.alignment, 16), 4096)
+    try:
+        room = np.zeros(variable.size + alignment, np.uint8)
+    except MemoryError:
+        problem = f"there is no memory for the {variable.size} bytes of `{variable.name}`"
+        raise CompileError(problem, "Make it smaller.", variable.location) from None
+    return room[-room.ctypes.data % alignment :][: variable.size]
+
+
+class ModuleKernel(Dispatcher):
+    def __init__(self, program: Program, function: Function) -> None:
+        super().__init__()
+        self.program, self.function = program, function
+        self.name, self.location = names.qualified(function.name), function.location
+        self.parameters = c_parameters(function)
+        self.number_types = [parameter.number_type for parameter in self.parameters]
+
+    def __repr__(self) -> str:
+        return f"<kernel {names.demangled(self.function.name)}>"
+
+    def accept(self, arguments: tuple[Any, ...]) -> dict[str, Any]:
+        if len(arguments) != len(self.parameters):
+            problem = f"`{self.name}` takes {len(self.parameters)} arguments, not {len(arguments)}"
+            remedy = f"Pass one for each parameter of `{names.demangled(self.function.name)}`."
+            raise LaunchError(problem, remedy, self.location)
+        pairs = zip(self.parameters, arguments, strict=True)
+        accepted = {parameter.label: parameter.convert(given) for parameter, given in pairs}
+        return accepted | {f"variable {n}": array for n, array in enumerate(self.implicit)}
+
+    def translate(self, types: Sequence[Argument], setting: Setting) -> Kernel:
+        self._check_block(setting)
+        name, block = self.function.name, setting.block
+        return translate(self.program, name, types, block=block, warp_size=setting.warp_size)
+
+    def _check_block(self, setting: Setting) -> None:
+        directives, threads = self.function.directives, math.prod(setting.block)
+        most, exact = directives.get("maxntid"), directives.get("reqntid")
+        if most and threads > math.prod(most):
+            problem = f"`{self.name}` has launch bounds of {math.prod(most)} threads, not {threads}"
+            raise LaunchError(problem, "Use a smaller block.", self.location)
+        if exact and (*exact, 1, 1)[:3] != setting.block:
+            problem = f"`{self.name}` cannot run with the block {setting.block}"
+            raise LaunchError(problem, f"Use the block {tuple(exact)}.", self.location)
