@@ -115,7 +115,7 @@ class Module:
             self._asked[name] = self._kernels[self._only(found, "kernel", name, list(self))]
         return self._asked[name]
 
-    def variable(self, name: str, dtype: DTypeLike = None) -> Array:
+    def variable(self, name: str, dtype: DTypeLike | None = None) -> Array:
         """The memory of a `__constant__` or `__device__` variable, to read or assign into.
 
         PTX gives a scalar's type but not its sign, and an array's or a struct's size alone.

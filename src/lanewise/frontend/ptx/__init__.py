@@ -1,7 +1,7 @@
 """From PTX to IR. From the bottom up:
 
 - `tokens`, `parser`, `syntax`, `data`, `names`: the text.
-- `graph`, `structure`, `liveness`, `parameters`, `program`: each function as nested `if` and `loop`.
+- `graph`, `structure`, `liveness`, `parameters`, `program`: each function as `if` and `loop`.
 - `machine`, `step`, `instructions`, `library`, `walk`: SSA, with calls inlined and addresses as
   plain integers (`accesses`).
 - `provenance`, `pointers`, `kernel`: checked accesses to the launch's arrays.

@@ -28,7 +28,7 @@ class Block:
     """In the text."""
     instructions: list[Instruction] = field(default_factory=list)
     successors: list[Block] = field(default_factory=list)
-    """With two, the first is taken where the guard of `branch` holds. With none, the thread ends."""
+    """With two, the first is taken where the guard of `branch` holds. With none, it traps."""
     branch: Instruction | None = None
     reached: Register = field(default_factory=lambda: Register("reached", PRED))
     """The flag that says that a lane is on its way here."""

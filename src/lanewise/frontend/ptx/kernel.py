@@ -99,7 +99,8 @@ class _Receiver:
         base = self.pointer(argument, label, "param")
         cells = walk.cells.of(parameter)
         return [
-            (at, *self.s.load("param", self.s.op(ops.ADD, base, at), x.type.ir)) for at, x in cells
+            (at, self.s.load("param", self.s.op(ops.ADD, base, at), x.type.ir)[0])
+            for at, x in cells
         ]
 
     def pieces(self, argument: Argument, label: str) -> list[Piece]:

@@ -104,7 +104,7 @@ class Cells:
         if holder in self.in_memory:
             base = s.machine.address_of(holder)
             return [
-                (at, *s.load("param", s.op(ops.ADD, base, at), cell.type.ir))
+                (at, s.load("param", s.op(ops.ADD, base, at), cell.type.ir)[0])
                 for at, cell in _cells(0, holder.size)
             ]
         return [(at, s.read_as_is(cell)) for at, cell in self.of(holder, offsets)]

@@ -77,7 +77,7 @@ class _Resolver:
         self.roots = dict(arrays)
         self.provenance = Provenance(self.builder.region)
         self.tags: dict[Value, Value] = {}
-        """For an address that may be in any of several variables, the number of the one it is in."""
+        """For an address that may be in several variables, the number of the one it is in."""
         self.numbers: dict[Variable, int] = {}
 
     def run(self) -> None:
@@ -199,11 +199,11 @@ class _Resolver:
         found, root = groups[0][0]
         for test, other in groups[0][1:]:
             found = self.builder.value(ops.OR, found, test)
-            chosen = (
+            pointer, address, low, size = (
                 self.builder.value(ops.SELECT, test, *pair)
                 for pair in zip(other[2:6], root[2:6], strict=True)
             )
-            root = Root(f"{root.what} or {other.what}", root.space, *chosen)
+            root = Root(f"{root.what} or {other.what}", root.space, pointer, address, low, size)
         if is_sure and len(groups) == 1:
             return self.within(op, root)
         arms = Region(), Region()

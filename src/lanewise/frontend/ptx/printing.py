@@ -1,4 +1,4 @@
-"""`printf`. Its format is read at compile time, and its arguments from the buffer that it is given."""
+"""`printf`. Its format is read at compile time, and its arguments from their buffer."""
 
 from __future__ import annotations
 
@@ -122,7 +122,7 @@ class _Printer:
         return [self.s.convert(self.s.convert(self.argument(I32), I8), I64)], constant(I64, 1)
 
     def string(self, limit: int) -> tuple[list[Value], Value]:
-        """Its bytes, eight to a word, and its length. A print's lanes would mix if it took several."""
+        """Its bytes, eight to a word, and its length. Lanes would mix between several prints."""
         s, builder, source = self.s, self.s.builder, self.argument(I64)
         zeros = [constant(I64, 0)] * (limit // 8 + 1)
         copy = s.machine.address_of(

@@ -1,4 +1,4 @@
-"""What is worked out once for a module, whatever the launch: who calls whom, and each one's shape."""
+"""What holds of a module whatever the launch: who calls whom, and each function's shape."""
 
 from __future__ import annotations
 

@@ -152,7 +152,7 @@ class _Nester:
         return None
 
     def _body(self, header: Block, own_exit: Block | None, outer: _Within) -> set[Block]:
-        """The cycle, and what only its other exits lead to, if it matters who runs that together."""
+        """The cycle, and what only its other exits lead to, if it matters who runs that."""
         cycle = self.graph.loops[header]
         edges, tail = Counter[Block](), set[Block]()
         pending = self._ways_out(cycle, header)

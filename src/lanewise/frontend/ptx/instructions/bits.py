@@ -1,4 +1,4 @@
-"""Logic, shifts and bit fields. As in the IR, a shift by the width or more shifts everything out."""
+"""Logic, shifts and bit fields. As in the IR, a shift by the width or more leaves no bit."""
 
 from __future__ import annotations
 
