@@ -34,6 +34,34 @@ class Remark:
         return f"{self.file}:{self.line}: {'fixed' if self.fixed else 'costs'}: {self.message}"
 
 
+class Act(NamedTuple):
+    """Something that one thread did."""
+
+    action: str
+    location: Location
+    block: Dim3
+    thread: Dim3
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A bug that a checked launch found."""
+
+    kind: str
+    message: str
+    remedy: str
+    acts: tuple[Act, ...]
+    """Where the bug showed, and then what else had a part in it, such as a race's other access."""
+
+    @property
+    def file(self) -> str:
+        return self.acts[0].location.file
+
+    @property
+    def line(self) -> int:
+        return self.acts[0].location.line
+
+
 class Bytes(NamedTuple):
     """Says of a bounds check that its index counts bytes, and its extent the places to start at."""
 
@@ -77,6 +105,8 @@ class KernelError(Error):
     thread: Dim3
     index: int | None = None
     """The offending index of an access out of bounds."""
+    findings: tuple[Finding, ...] = ()
+    """All that a checked launch found."""
 
     @classmethod
     def in_thread(

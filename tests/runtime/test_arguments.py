@@ -106,8 +106,10 @@ def test_facts():
     assert lacking(x.T) == [Fact.CONTIGUOUS | Fact.DENSE_ROWS]
     huge = np.broadcast_to(np.float32(0), (2**31,))
     assert lacking(huge) == [Fact.SMALL | Fact.CONTIGUOUS | Fact.DENSE_ROWS | Fact.WRITABLE]
+    far_apart = np.lib.stride_tricks.as_strided(x, (2**16, 2**16), (2**16 * x.itemsize, x.itemsize))
+    assert lacking(far_apart) == [Fact.SMALL]
     small, positive = Fact.SMALL, Fact.NON_NEGATIVE
-    numbers = 2**31 - 1, 2**31, -(2**31), -(2**31) - 1, np.uint32(2**31), 1.0
+    numbers = 2**30 - 1, 2**30, -(2**30), -(2**30) - 1, np.uint32(2**32 - 1), 1.0
     assert facts_in(key_of(numbers)) == (small | positive, positive, small, 0, small, 0)
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from functools import reduce
 
+from lanewise.analysis.intervals import MAX_SHARED_BYTES, Interval
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op, Value
 from lanewise.ir.ops import Allocation, Parameter, Trait
@@ -47,12 +49,25 @@ class Aliasing:
             self._origins[pointer] = found
         return self._origins[pointer]
 
+    def reach(self, pointer: Value) -> Interval | None:
+        """The offsets of the bytes in its allocation, from wherever that allocation starts."""
+        reaches = [_reach(origin) for origin in self.origins(pointer)]
+        return reduce(Interval.union, filter(None, reaches)) if reaches and all(reaches) else None
+
     def may_overlap(self, a: Value, b: Value) -> bool:
         return any(_may_overlap(x, y) for x in self.origins(a) for y in self.origins(b))
 
     def may_write(self, within: list[Op], pointer: Value) -> bool:
         writes = (op for top in within for op in top.walk() if op.opcode.traits & Trait.WRITES)
         return any(self.may_overlap(op.operands[0], pointer) for op in writes)
+
+
+def _reach(origin: Origin) -> Interval | None:
+    if isinstance(origin, Allocation):
+        return Interval(0, (origin.size or MAX_SHARED_BYTES) - 1)
+    if origin is None or origin.lowest is None or origin.highest is None:
+        return None
+    return Interval(origin.lowest, origin.highest)
 
 
 def _may_overlap(a: Origin, b: Origin) -> bool:

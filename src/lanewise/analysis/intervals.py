@@ -23,6 +23,9 @@ class Interval(NamedTuple):
     def fits(self, type: Type) -> bool:
         return type.lowest <= self.low and self.high <= type.highest
 
+    def within(self, other: Interval) -> bool:
+        return other.low <= self.low and self.high <= other.high
+
     def or_wrapped(self, type: Type) -> Interval:
         return self if self.fits(type) else Interval.of(type)
 
@@ -31,6 +34,9 @@ class Interval(NamedTuple):
 
     def times(self, other: Interval) -> Interval:
         return _corners(int.__mul__, self, other)
+
+    def scaled(self, by: int) -> Interval:
+        return self.times(Interval(by, by))
 
     def union(self, other: Interval) -> Interval:
         return Interval(min(self.low, other.low), max(self.high, other.high))

@@ -14,7 +14,7 @@ from lanewise.analysis.intervals import Interval, transfer
 from lanewise.analysis.linear import ZERO, Linear, Sums
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op, Value
-from lanewise.ir.types import BOOL
+from lanewise.ir.types import BOOL, Type
 
 MAX_PASSES = 2**52
 """No loop runs longer: that would take seven weeks at a pass per nanosecond."""
@@ -27,6 +27,8 @@ class Prover:
     def __init__(self, kernel: Kernel) -> None:
         self.kernel = kernel
         self.sums = Sums()
+        self.exact_products: set[Value] = set()
+        """Those of two variables that cannot wrap."""
         self._intervals: dict[Value, Interval] = {}
         self._exact: dict[Value, Linear] = {}
         self._facts: dict[Value, tuple[Linear, ...]] = {}
@@ -134,8 +136,14 @@ class Prover:
         if form is None:
             for fact in self._implied_by_definition(op, Linear({result: 1})):
                 self._assume(fact, only_for=result)
-        elif op.opcode is ops.SEXT or self.span(form).fits(result.type):
+        elif op.opcode is ops.SEXT or self._fits(form, result.type):
             self._exact[result] = form
+
+    def _fits(self, form: Linear, type: Type) -> bool:
+        low, high = self.span(form)
+        return (low >= type.lowest or self._least(form, type.lowest) >= type.lowest) and (
+            high <= type.highest or self._least(ZERO.minus(form), -type.highest) >= -type.highest
+        )
 
     def _implied_by_definition(self, op: Op, result: Linear) -> list[Linear]:
         if op.opcode not in (ops.MIN, ops.MAX, ops.FLOORMOD, ops.FLOORDIV, ops.ASHR, ops.MUL):
@@ -152,18 +160,39 @@ class Prover:
             case ops.FLOORDIV | ops.ASHR if number is not None and number > 0:
                 divisor = number if op.opcode is ops.FLOORDIV else 1 << min(number, 64)
                 remainder = a.plus(result, -divisor)
-                return [remainder, Linear({}, divisor - 1).minus(remainder)]
+                bounds = [remainder, Linear({}, divisor - 1).minus(remainder)]
+                return [*self._sign_of_quotient(a, result), *bounds]
+            case ops.FLOORDIV if self.interval(op.operands[1]).low > 0:
+                return self._sign_of_quotient(a, result)
             case ops.MUL:
-                return [room.minus(result) for room in self._room_for_steps(*op.operands)]
+                return self._product(op, result)
         return []
 
-    def _room_for_steps(self, a: Value, b: Value) -> Iterator[Linear]:
+    def _sign_of_quotient(self, dividend: Linear, quotient: Linear) -> list[Linear]:
+        if self._least(dividend, 0) >= 0:
+            return [quotient]
+        return (
+            [ZERO.minus(quotient).shifted(-1)] if self._least(ZERO.minus(dividend), 1) > 0 else []
+        )
+
+    def _product(self, op: Op, result: Linear) -> list[Linear]:
         """In a loop of `room // step + 1` passes, `pass * step` is at most `room`."""
-        for index, step in (a, b), (b, a):
-            if index in self._counts and self.interval(step).low > 0:
-                room, divisor = divided_count(self._counts[index]) or (None, None)
-                if room and divisor is step and self.interval(room).high < step.type.highest:
-                    yield self.exact(room)
+        a, b = op.operands
+        if self.interval(a).times(self.interval(b)).fits(a.type):
+            self.exact_products.add(op.result)
+        for passes, step in (a, b), (b, a):
+            form = self.exact(passes)
+            index = next(iter(form.terms), None)
+            if index not in self._counts or form != Linear({index: 1}):
+                continue
+            room, divisor = divided_count(self._counts[index]) or (None, None)
+            if room and divisor and self.exact(divisor) == self.exact(step):
+                most = self.interval(room).high
+                if self.interval(step).low > 0 and most < a.type.highest:
+                    self.exact_products.add(op.result)
+                    limits = [Linear({}, most), self.exact(room)]
+                    return [result, *(limit.minus(result) for limit in limits)]
+        return []
 
     def enter_loop(self, count: Value, index: Value) -> None:
         self._counts[index] = count

@@ -23,10 +23,17 @@ class Ranges:
             return Interval(value.number, value.number)
         return self._intervals.get(value) or Interval.of(value.type)
 
+    def exact(self, value: Value) -> Linear:
+        """The value as a sum of true integers."""
+        return self._prover.exact(value)
+
+    def is_exact_product(self, value: Value) -> bool:
+        return value in self._prover.exact_products
+
     def of_sum(self, form: Linear) -> Interval:
         total = Interval(form.constant, form.constant)
         for value, factor in form.terms.items():
-            total = total.plus(self[value].times(Interval(factor, factor)))
+            total = total.plus(self[value].scaled(factor))
         return total
 
     def _region(self, region: Region) -> None:

@@ -40,6 +40,10 @@ trailing_zeros = _per_bit_string(lambda bits: len(bits) - len(bits.rstrip("0")))
 reverse_bits = _per_bit_string(lambda bits: int(bits[::-1], 2))
 
 
+def truncating_divide(a: Array, b: Array) -> Array:
+    return floor_divide(a - np.fmod(a, b), b)
+
+
 def floor_divide(x: Array, y: Array) -> Array:
     """As in Numba, the one quotient that overflows is zero, like a division by zero."""
     return np.where((x == np.iinfo(x.dtype).min) & (y == -1), 0, x // y)

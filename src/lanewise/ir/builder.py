@@ -55,6 +55,13 @@ class Builder:
         """Adds an op that has no result."""
         self.append(opcode, operands, (), attribute)
 
+    def resize(self, value: Value, type: Type, signed: bool = True) -> Value:
+        """An integer at another width."""
+        if value.type is type:
+            return value
+        widen = ops.SEXT if signed else ops.ZEXT
+        return self.value(widen if type.bits > value.type.bits else ops.TRUNC, value, type=type)
+
     def branch(self, condition: Value, then: Region, otherwise: Region) -> list[Value]:
         types = [value.type for value in then.yielded]
         return self.append(ops.IF, [condition], types, regions=[then, otherwise]).results

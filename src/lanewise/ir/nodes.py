@@ -134,6 +134,10 @@ class Kernel:
     warp_size: int = 32
     max_grid: Dim3 = MAX_GRID
     remarks: set[Remark] = field(default_factory=set)
+    for_gpu: bool = False
+    """Whose costs the optimizer goes by."""
+    checked: bool = True
+    """If not, the optimizer first drops the bounds checks, and so learns nothing from them."""
 
     @property
     def threads(self) -> int:

@@ -2,7 +2,7 @@
 
 A signature reads `operands -> result`. A concrete type stands for itself. A letter stands for one
 type throughout: `I` and `J` integers, `F` and `G` floats, `B` an integer or a truth value, `P` a
-pointer, `T` and `U` anything. `...` takes any further operands. A letter that only the result has
+pointer, `T` and `U` anything. `...` takes any further values. A letter that only the result has
 is chosen by whoever builds the op.
 """
 
@@ -51,6 +51,7 @@ class Parameter(NamedTuple):
     name: str
     lowest: int | None = None
     highest: int | None = None
+    """The limits of an integer, or of the offset from a pointer of any byte of its array."""
     exclusive: bool = False
     """No other pointer parameter reaches the same bytes."""
 
@@ -64,6 +65,19 @@ class Allocation(NamedTuple):
     """In bytes; None is the launch's dynamic shared memory."""
     data: bytes | None = None
     """The contents of constant memory."""
+
+
+class Vouched(NamedTuple):
+    """What the source vouches for at a `load` or `store`. A pass may drop it, but never add it."""
+
+    alignment: int = 0
+    """Divides the address, in the lanes that make the access. A vector's first element has it."""
+    read_only: bool = False
+    """Nothing writes these bytes while the kernel runs."""
+    volatile: bool = False
+    """The access is meant to race. A `fence` beside it keeps it in its place."""
+    atomic: bool = False
+    """So is this one, and the memory model says what it then sees."""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -117,6 +131,10 @@ def _one_of(*choices: object) -> Callable[[Any], Any]:
     return lambda literal: choices[choices.index(literal)]
 
 
+def _vouched(fields: Any) -> Vouched | None:
+    return Vouched(*fields) if fields else None
+
+
 def _convert(x: Array, to: Type) -> Array:
     return x.astype(to.dtype)
 
@@ -145,6 +163,9 @@ SUB = _op("sub", "I I -> I", np.subtract)
 MUL = _op("mul", "I I -> I", np.multiply, commutes=True)
 FLOORDIV = _op("floordiv", "I I -> I", arithmetic.floor_divide, costly=True)
 FLOORMOD = _op("floormod", "I I -> I", np.remainder, costly=True)
+# These round toward zero, as C does.
+SDIV = _op("sdiv", "I I -> I", arithmetic.truncating_divide, costly=True)
+SREM = _op("srem", "I I -> I", np.fmod, costly=True)
 UDIV = _op("udiv", "I I -> I", unsigned(np.floor_divide), costly=True)
 UREM = _op("urem", "I I -> I", unsigned(np.remainder), costly=True)
 MIN = _op("min", "I I -> I", np.minimum, commutes=True)
@@ -216,8 +237,8 @@ BITCAST = _op("bitcast", "T -> U", lambda x, to: x.view(to.dtype))
 # Memory is untyped bytes, and fresh shared and local memory holds anything.
 ALLOC = _op("alloc", "-> P", attribute=lambda fields: Allocation(*fields))
 OFFSET = _op("offset", "P i64 -> P", np.add)
-LOAD = _op("load", "P -> T", traits=Trait.READS)
-STORE = _op("store", "P T", traits=Trait.WRITES)
+LOAD = _op("load", "P -> T", traits=Trait.READS, attribute=_vouched)
+STORE = _op("store", "P T", traits=Trait.WRITES, attribute=_vouched)
 CHECK = _op(
     "check",
     "i64 i64",
@@ -265,6 +286,19 @@ REDUCE = _op("reduce", "i64 T -> T", traits=_SYNC, attribute=_one_of(*REDUCTIONS
 PRINT = _op("print", "...", traits=Trait.OBSERVABLE, attribute=tuple)
 """The attribute alternates literal text with a style for each operand: see `printed`."""
 TRAP = _op("trap", "", traits=Trait.OBSERVABLE, attribute=str)
+TRACE = _op("trace", "P i32 i32", traits=Trait.OBSERVABLE, attribute=int)
+"""On the CPU, adds the attribute and the active lanes' two numbers to a log of the launch."""
+
+# Instructions that stay as their author wrote them, for NVIDIA's targets alone. The attribute is
+# their text, in which `$0`, `$1`, ... stand for the results and then the operands.
+PTX = _op("ptx", "... -> T", attribute=str)
+PTX_WARP = _op("ptx_warp", "... -> ...", traits=Trait.CONVERGENT, attribute=str)
+_STAYS = Trait.CONVERGENT | Trait.ORDERS
+PTX_ORDER = _op("ptx_order", "... -> ...", traits=_STAYS | Trait.OBSERVABLE, attribute=str)
+PTX_READ = _op("ptx_read", "P ... -> ...", traits=_STAYS | Trait.READS, attribute=str)
+PTX_WRITE = _op("ptx_write", "P ... -> ...", traits=_STAYS | _UPDATES, attribute=str)
+"""Like `ptx_read`, it may reach any byte of the allocations that its pointers are in."""
+VERBATIM = (PTX, PTX_WARP, PTX_ORDER, PTX_READ, PTX_WRITE)
 
 IF = _op("if", "i1", traits=Trait.CONTROL)
 """Runs one of two regions, and gives what it yields."""

@@ -68,7 +68,7 @@ def _fits_signature(op: Op) -> bool:
         types = types[: len(wanted)]
     if len(wanted) != len(types):
         return False
-    if not op.regions:
+    if not op.regions and op.opcode.result != "...":
         wanted += op.opcode.result.split()
         types += _types(op.results)
     bound: dict[str, Type] = {}

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Op, Region, Value
+from lanewise.ir.nodes import Op, Region, Value, constant
+from lanewise.ir.types import BOOL
 
 
 def rewrite(region: Region, opcode: ops.Opcode, edit: Callable[[Builder, Op], bool]) -> bool:
@@ -23,6 +24,31 @@ def rewrite(region: Region, opcode: ops.Opcode, edit: Callable[[Builder, Op], bo
         else:
             region.ops.append(op)
     return changed
+
+
+def rewrite_loops(region: Region, edit: Callable[[Builder, Op], bool]) -> bool:
+    """As `rewrite`, for edits that consult analyses.
+
+    The kernel is whole at each offer, and a loop that holds an edited one is not offered. What an
+    edit appends before it returns False is thrown away.
+    """
+    changed = False
+    for op in [op for op in region.ops if op.regions]:
+        if any([rewrite_loops(inner, edit) for inner in op.regions]):  # noqa: C419
+            changed = True
+        elif op.opcode is ops.LOOP and edit(builder := Builder(location=op.location), op):
+            position = region.ops.index(op)
+            region.ops[position : position + 1] = builder.region.ops
+            changed = True
+    return changed
+
+
+def insert_before(region: Region, additions: dict[Op, list[Op]]) -> None:
+    """Anywhere within the region."""
+    for op in region.ops:
+        for inner in op.regions:
+            insert_before(inner, additions)
+    region.ops = [new for op in region.ops for new in (*additions.get(op, ()), op)]
 
 
 def substitute(within: list[Op], replacements: dict[Value, Value]) -> None:
@@ -46,6 +72,30 @@ def cap_count(builder: Builder, loop: Op, passes: Value) -> None:
     count = loop.operands[0]
     unbounded = count.number == ops.FOREVER
     loop.operands[0] = passes if unbounded else builder.value(ops.MIN, count, passes)
+
+
+def carry(
+    loop: Op, argument: Value, initial: Value, following: Value, on_breaks: list[Value]
+) -> Value:
+    """Adds a carried value, and gives its result."""
+    body = loop.regions[0]
+    for leaving, given in zip(body.breaks, on_breaks, strict=True):
+        leaving.operands.append(given)
+    body.arguments.append(argument)
+    body.yielded.append(following)
+    loop.operands.append(initial)
+    loop.results.append(Value(argument.type, loop))
+    return loop.results[-1]
+
+
+def with_outcome(builder: Builder, condition: Value, test: Value, truth: bool) -> Value:
+    """A condition again, with one of its `conjuncts` decided."""
+    op = condition.op
+    if condition is test:
+        return constant(BOOL, truth)
+    if op is None or op.opcode not in (ops.NOT, ops.AND, ops.OR):
+        return condition
+    return builder.value(op.opcode, *(with_outcome(builder, x, test, truth) for x in op.operands))
 
 
 def conjuncts(condition: Value, truth: bool) -> Iterator[tuple[Value, bool]]:

@@ -10,18 +10,16 @@ does nothing. The same lanes reach the work in each pass, so warp operations the
 
 from __future__ import annotations
 
-from lanewise.analysis.ranges import Ranges
+from lanewise.analysis.known import Known
 from lanewise.analysis.trip_counts import passes_while
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Value, constant
 from lanewise.ir.types import BOOL
-from lanewise.passes.editing import cap_count, conjuncts, rewrite, substitute
+from lanewise.passes.editing import cap_count, conjuncts, rewrite_loops, substitute
 
 
-def guards_to_bounds(kernel: Kernel) -> bool:
-    ranges = Ranges(kernel)
-
+def guards_to_bounds(kernel: Kernel, known: Known) -> bool:
     def edit(builder: Builder, loop: Op) -> bool:
         body = loop.regions[0]
         if body.breaks:
@@ -31,9 +29,9 @@ def guards_to_bounds(kernel: Kernel) -> bool:
             if not _idle_unless(loop, guard.operands[0], works):
                 continue
             for test, truth in conjuncts(guard.operands[0], works):
-                passes = passes_while(loop, test, truth, ranges)
+                passes = passes_while(loop, test, truth, known)
                 if passes and passes.fails_for_good:
-                    cap_count(builder, loop, passes.build(builder))
+                    cap_count(builder, loop, passes.build(builder, 0))
                     substitute(body.ops, {test: constant(BOOL, truth)})
                     builder.region.ops.append(loop)
                     message = "this guard fails for good once it fails, so it now bounds the loop"
@@ -41,7 +39,7 @@ def guards_to_bounds(kernel: Kernel) -> bool:
                     return True
         return False
 
-    return rewrite(kernel.body, ops.LOOP, edit)
+    return rewrite_loops(kernel.body, edit)
 
 
 def _idle_unless(loop: Op, condition: Value, works: bool) -> bool:

@@ -9,6 +9,7 @@ bytes.
 from __future__ import annotations
 
 from lanewise.analysis.aliasing import Aliasing
+from lanewise.analysis.known import Known
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
@@ -17,8 +18,8 @@ from lanewise.ir.types import I64
 from lanewise.passes.editing import rewrite
 
 
-def hoist_accesses(kernel: Kernel) -> bool:
-    aliasing = Aliasing(kernel)
+def hoist_accesses(kernel: Kernel, known: Known) -> bool:
+    aliasing = known.aliasing
 
     def edit(builder: Builder, loop: Op) -> bool:
         hoisted = _invariant_accesses(loop, aliasing)

@@ -8,19 +8,24 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from enum import IntFlag, auto
 
+from lanewise.analysis.intervals import Interval
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Value, constant
 from lanewise.ir.signature import Argument, ArrayArgument, ScalarArgument, TupleArgument
-from lanewise.ir.types import I32, I64
+from lanewise.ir.types import I64
 from lanewise.passes.editing import rewrite
+
+SMALL_LIMIT = 2**30
+"""The sum of two numbers from `-SMALL_LIMIT` to just below `SMALL_LIMIT` still fits in 32 bits."""
 
 
 class Fact(IntFlag):
     """About one array or scalar. Facts are classes of values, so that variants stay few."""
 
     SMALL = auto()
-    """An integer, or each of an array's extents and strides, fits in 32 signed bits."""
+    """An integer is within `SMALL_LIMIT` of zero. So are an array's extents and strides, and the
+    number of elements that would fill the bytes from its lowest to its highest."""
     NON_NEGATIVE = auto()
     """An integer's top bit is clear."""
     DENSE_ROWS = auto()
@@ -64,6 +69,10 @@ def apply_facts(kernel: Kernel, arguments: Sequence[Argument], facts: Sequence[F
                 _bound(first, Fact.SMALL in fact, Fact.NON_NEGATIVE in fact)
             continue
         first.attribute = first.attribute._replace(exclusive=Fact.EXCLUSIVE in fact)
+        if Fact.SMALL in fact:
+            reach = SMALL_LIMIT * leaf.dtype.itemsize
+            lowest = 0 if Fact.CONTIGUOUS in fact else -reach
+            first.attribute = first.attribute._replace(lowest=lowest, highest=reach - 1)
         extents = [params[position + 1 + axis] for axis in range(leaf.ndim)]
         for axis, extent in enumerate(extents):
             stride = params[position + 1 + leaf.ndim + axis]
@@ -84,6 +93,9 @@ def apply_facts(kernel: Kernel, arguments: Sequence[Argument], facts: Sequence[F
 
 
 def _bound(param: Op, small: bool, non_negative: bool) -> None:
-    limits = I32 if small and param.result.type is I64 else param.result.type
-    lowest = 0 if non_negative else limits.lowest
-    param.attribute = param.attribute._replace(lowest=lowest, highest=limits.highest)
+    lowest, highest = Interval.of(param.result.type)
+    if small:
+        lowest, highest = max(lowest, -SMALL_LIMIT), min(highest, SMALL_LIMIT - 1)
+    param.attribute = param.attribute._replace(
+        lowest=0 if non_negative else lowest, highest=highest
+    )

@@ -90,6 +90,8 @@ def _bitwise(c: Context, opcode: Opcode, type: Type, a: Value, b: Value) -> Valu
 
 
 _SIGNED_TWINS = {
+    ops.SDIV: ops.FLOORDIV,
+    ops.SREM: ops.FLOORMOD,
     ops.UDIV: ops.FLOORDIV,
     ops.UREM: ops.FLOORMOD,
     ops.UMIN: ops.MIN,

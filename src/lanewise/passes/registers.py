@@ -10,6 +10,7 @@ from collections import defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
+from lanewise.analysis.known import Known
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
@@ -23,7 +24,7 @@ class _Cell(NamedTuple):
     type: Type
 
 
-def arrays_to_registers(kernel: Kernel) -> bool:
+def arrays_to_registers(kernel: Kernel, known: Known) -> bool:
     cells = _promotable_accesses(kernel)
     promoted = {cell.array for cell in cells.values()}
     for op in _local_arrays(kernel):

@@ -19,7 +19,17 @@ from lanewise.analysis.intervals import Interval
 from lanewise.analysis.prover import Prover
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, fold, loop_region, result_type
-from lanewise.ir.nodes import FALSE, TRUE, Kernel, Op, Region, Value, constant, undefined
+from lanewise.ir.nodes import (
+    FALSE,
+    TRUE,
+    Kernel,
+    Op,
+    Region,
+    Value,
+    constant,
+    is_undefined,
+    undefined,
+)
 from lanewise.ir.ops import Opcode, Trait
 from lanewise.ir.types import BOOL, Type
 from lanewise.passes.peepholes import RULES
@@ -141,7 +151,7 @@ class _Simplifier:
             return [self.value(op.opcode, *operands, type=op.result.type, attribute=op.attribute)]
         match op.opcode:
             case ops.LOAD:
-                return [self.emit(ops.LOAD, *operands, type=op.result.type)]
+                return [self.emit(ops.LOAD, *operands, type=op.result.type, attribute=op.attribute)]
             case ops.IF:
                 return self.branch(op, operands[0], *op.regions)
             case ops.LOOP:
@@ -163,6 +173,8 @@ class _Simplifier:
             return self.inline(then if condition.number else otherwise)
         if negated := condition.made_by(ops.NOT):
             condition, then, otherwise = negated[0], otherwise, then
+        if self.only_skips_empty_loop(condition, then, otherwise):
+            return self.inline(then)
         work = then.ops[:-1] + otherwise.ops[:-1]
         if len(work) <= MAX_SPECULATED and all(x.opcode.pure and not x.opcode.costly for x in work):
             pairs = zip(self.inline(then), self.inline(otherwise), strict=True)
@@ -185,6 +197,21 @@ class _Simplifier:
             elif known := [arm[slot] for arm in intervals if arm[slot]]:
                 self.prover.declare(results[slot], reduce(Interval.union, known))
         return results
+
+    def only_skips_empty_loop(self, condition: Value, then: Region, otherwise: Region) -> bool:
+        """Whether the branch is around a loop that would otherwise run no pass anyway."""
+        loop, *others = [op for op in then.ops if not op.opcode.pure]
+        if len(others) != 1 or loop.opcode is not ops.LOOP or len(otherwise.ops) > 1:
+            return False
+        unchanged = dict(zip(loop.results, loop.operands[1:], strict=True))
+        for given, skipped in zip(then.yielded, otherwise.yielded, strict=True):
+            if unchanged.get(given, given) is not skipped:
+                return False
+        with self.nested(Region()):
+            self.prover.assume(condition, False)
+            for op in then.ops[: then.ops.index(loop)]:
+                (self.renamed[op.result],) = self.rebuild(op, [*map(self.lookup, op.operands)])
+            return self.prover.interval(self.lookup(loop.operands[0])).high <= 0
 
     def interval_or_none(self, value: Value) -> Any:
         return self.prover.interval(value) if value.type.kind == "int" else None
@@ -214,8 +241,12 @@ class _Simplifier:
             count = self.value(ops.MIN, count, constant(count.type, 1))
         results = list(self.builder.loop(count, initial, body))
         self.set_ranks(results, ops.LOOP, [count])
-        ways_out = [body.yielded, *(leaving.operands[1:] for leaving in body.breaks)]
-        for slot, first in enumerate(initial):
-            if all(values[slot] is first for values in ways_out):
-                results[slot] = first
+        ways_out = [leaving.operands[1:] for leaving in body.breaks]
+        ways_out += [body.yielded] * (count.number != ops.FOREVER)
+        ways_out += [initial] * (self.prover.interval(count).low <= 0)
+        inner = {*body.arguments, *(result for made in body.ops for result in made.results)}
+        for slot, given in enumerate(zip(*ways_out, strict=True)):
+            choices = {value for value in given if not is_undefined(value)}
+            if len(choices) == 1 and inner.isdisjoint(choices):
+                results[slot] = choices.pop()
         return results

@@ -6,6 +6,7 @@ After a break, the later copies run in the `else` of its condition.
 
 from __future__ import annotations
 
+from lanewise.analysis.known import Known
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
@@ -19,7 +20,7 @@ MAX_SIZE_FOR_CONSTANTS = 4096
 MAX_BREAKS = 32
 
 
-def unroll(kernel: Kernel) -> bool:
+def unroll(kernel: Kernel, known: Known) -> bool:
     def edit(builder: Builder, loop: Op) -> bool:
         count = loop.operands[0].number
         if count is None or count * len(loop.regions[0].breaks) > MAX_BREAKS:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from lanewise.analysis.uniformity import Uniformity
+from lanewise.analysis.known import Known
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import FALSE, TRUE, Kernel, Op, Region, Value
@@ -19,11 +19,11 @@ MAX_SIZE = 2048
 """In ops, of all the copies that a loop would end as."""
 
 
-def unswitch(kernel: Kernel) -> bool:
+def unswitch(kernel: Kernel, known: Known) -> bool:
     candidates = {op: _invariant_choices(op) for op in kernel.body.walk() if op.opcode is ops.LOOP}
     if not any(candidates.values()):
         return False
-    uniformity = Uniformity(kernel)
+    uniformity = known.uniformity
 
     def edit(builder: Builder, loop: Op) -> bool:
         has_barrier = loop.has(Trait.WAITS_FOR_BLOCK)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from lanewise.analysis.intervals import MAX_SHARED_BYTES
 from lanewise.errors import Dim3, LaunchError
 from lanewise.ir.nodes import MAX_GRID
+from lanewise.passes.launch_facts import SMALL_LIMIT
 from lanewise.runtime.streams import Stream
 
 MAX_BLOCK: Dim3 = (1024, 1024, 64)
@@ -23,8 +24,8 @@ class Geometry(NamedTuple):
 
     @property
     def max_grid(self) -> Dim3:
-        """The launch fact about the grid: most have under 2^31 threads along x."""
-        small = (2**31 - 1) // self.block[0]
+        """The launch fact about the grid: most have a small number of threads along x."""
+        small = (SMALL_LIMIT - 1) // self.block[0]
         return (small, *MAX_GRID[1:]) if self.grid[0] <= small else MAX_GRID
 
 
