@@ -1,0 +1,115 @@
+"""One kernel as one compiler builds it, and what is measured of that."""
+
+from __future__ import annotations
+
+import math
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+
+from benchmarks.cliffs import sass
+from lanewise.backend.nvidia import ARCHITECTURES, toolkit
+from lanewise.backend.resources import Resources
+from lanewise.explain.counters import count
+from lanewise.frontend.cxx.nvcc import find_nvcc
+
+TARGET = "sm_90"
+
+Configuration = tuple[tuple[int, ...], ...]
+
+
+@dataclass(frozen=True)
+class Build:
+    ptx: str
+    entry: str
+    parameters: Sequence[Any]
+    origin: str
+    ir: str = ""
+
+
+@dataclass(frozen=True)
+class Figures:
+    work: float
+    resources: Resources
+    in_flight: int
+    origin: str
+    arguments: Sequence[Any]
+    """As the launch left them."""
+    listings: dict[str, str]
+    """By the suffix of a file."""
+
+
+def nvcc() -> str:
+    """The user's own toolkit is what the user would compare with."""
+    return shutil.which("nvcc") or find_nvcc()
+
+
+@cache
+def versions() -> str:
+    from importlib.metadata import version
+
+    banner = subprocess.run([nvcc(), "--version"], capture_output=True, text=True, check=True)
+    return f"nvcc {re.findall(r'V([0-9.]+)', banner.stdout)[0]}, numba-cuda {version('numba-cuda')}"
+
+
+@cache
+def _nvcc_ptx(source: str) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kernel.cu").write_text(source)
+        subprocess.run([nvcc(), "-ptx", f"-arch={TARGET}", "kernel.cu"], cwd=folder, check=True)
+        return Path(folder, "kernel.ptx").read_text()
+
+
+def by_nvcc(source: str, entry: str, arguments: Sequence[Any]) -> Build:
+    return Build(_nvcc_ptx(source), entry, arguments, "nvcc")
+
+
+def by_numba(function: Callable[..., None], signature: Any, arguments: Sequence[Any]) -> Build:
+    from numba import cuda
+    from numba.np.numpy_support import as_dtype
+
+    capability = divmod(int(TARGET.removeprefix("sm_")), 10)
+    # Numba asks the driver what to compile a device function for.
+    with mock.patch("numba.cuda.dispatcher.get_current_device") as device:
+        device().compute_capability = capability
+        ptx, _ = cuda.compile_ptx(function, signature, cc=capability, device=False)
+    parameters: list[Any] = []
+    for x, type in zip(arguments, signature, strict=True):
+        if isinstance(x, np.ndarray):
+            # An array's owner and parent come first, and a kernel reads neither.
+            parameters += [0, 0, x.size, x.itemsize, x, *x.shape, *x.strides]
+        else:
+            parameters.append(as_dtype(type).type(x))
+    return Build(ptx, re.findall(r"\.entry (\w+)", ptx)[0], parameters, "numba-cuda")
+
+
+def by_lanewise(kernel: Any, configuration: Configuration, arguments: Sequence[Any]) -> Build:
+    compiled = kernel[configuration].compile(*arguments, target=TARGET)
+    return Build(compiled.asm, compiled.entry, compiled.parameters, compiled.origin, compiled.ir)
+
+
+def measure(build: Build, configuration: Configuration, arguments: Sequence[Any]) -> Figures:
+    counters = count(build.ptx, build.entry, configuration, build.parameters)
+    for given, result in zip(build.parameters, counters.results, strict=True):
+        if isinstance(given, np.ndarray):
+            given[...] = result
+    warps = -(-math.prod(configuration[1]) // 32)
+    others = rf"(?ms)^\.visible \.entry (?!{build.entry}\().*?^\}}\n\n"
+    cubin, *used = toolkit.assemble(re.sub(others, "", build.ptx + "\n"), TARGET, build.entry)
+    limits = ARCHITECTURES[TARGET]
+    resident = limits.resident_blocks(warps, used[0], used[3]) * warps
+    resources = Resources(*used, resident / limits.warps)
+    listing = sass.disassemble(cubin)
+    listings = {"ptx": build.ptx, "sass": listing} | ({"ir": build.ir} if build.ir else {})
+    return Figures(
+        counters.work, resources, sass.loads_in_flight(listing), build.origin, arguments, listings
+    )

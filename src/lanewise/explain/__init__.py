@@ -1,0 +1,1 @@
+"""Says what a kernel costs, line by line, with no GPU."""
