@@ -8,6 +8,7 @@ from lanewise.backend.cpu.atomics import emit_atomic
 from lanewise.backend.cpu.lanes import Lanes
 from lanewise.backend.cpu.memory import emit_check, emit_load, emit_store
 from lanewise.backend.cpu.pure import emit_pure
+from lanewise.backend.cpu.trace import emit_trace
 from lanewise.backend.cpu.variables import Variable, assign_all
 from lanewise.backend.cpu.warp_ops import emit_warp_op
 from lanewise.backend.llvm.writer import Operand, i64
@@ -168,6 +169,7 @@ _EMITTERS: dict[ops.Opcode, Callable[[Lanes, Op], None]] = {
     ops.CHECK: emit_check,
     ops.ATOMIC: emit_atomic,
     ops.PRINT: _print,
+    ops.TRACE: emit_trace,
     ops.IF: _branch,
     ops.LOOP: lambda lanes, op: _Loop(lanes, op).emit(),
 }

@@ -83,23 +83,25 @@ def emit(f: Function, opcode: Opcode, operands: list[Operand], element: str = ""
             by_zero = f.compare("eq", b, 0)
             result = f.binary(opcode.name, a, f.select(by_zero, b.like(1), b))
             return f.select(by_zero, a.like(0), result)
-        case ops.FLOORDIV | ops.FLOORMOD:
-            return _floor_division(f, a, b, wants_quotient=opcode is ops.FLOORDIV)
+        case ops.FLOORDIV | ops.FLOORMOD | ops.SDIV | ops.SREM:
+            return _signed_division(f, opcode, a, b)
         case ops.FTOSI | ops.FTOUI:
             return _saturated(f, a, element, signed=opcode is ops.FTOSI)
     raise NotImplementedError(f"`{opcode}` should have been lowered")
 
 
-def _floor_division(f: Function, a: Operand, b: Operand, wants_quotient: bool) -> Operand:
+def _signed_division(f: Function, opcode: Opcode, a: Operand, b: Operand) -> Operand:
     lowest = f.compare("eq", a, -(1 << bits_of(a.element) - 1))
     overflows = f.binary("and", lowest, f.compare("eq", b, -1))
     traps = f.binary("or", f.compare("eq", b, 0), overflows)
     b = f.select(traps, b.like(1), b)
     quotient = f.binary("sdiv", a, b)
     remainder = f.binary("sub", a, f.binary("mul", quotient, b))
+    if opcode is ops.SDIV or opcode is ops.SREM:
+        return f.select(traps, a.like(0), quotient) if opcode is ops.SDIV else remainder
     signs_differ = f.compare("slt", f.binary("xor", remainder, b), 0)
     rounded_up = f.binary("and", f.compare("ne", remainder, 0), signs_differ)
-    if not wants_quotient:
+    if opcode is ops.FLOORMOD:
         return f.select(rounded_up, f.binary("add", remainder, b), remainder)
     return f.select(traps, a.like(0), f.binary("sub", quotient, f.resize(rounded_up, a.element)))
 

@@ -1,8 +1,8 @@
 """The native code that reads a launch's arguments: their parameters, types and launch facts.
 
-It gives a key with a word for each array and scalar, which picks the variant. A word's lowest byte is a
-NumPy kind, or says that this is a tuple or None. It reads CPython's and NumPy's objects directly,
-by the layouts in their public headers.
+It gives a key with a word for each array and scalar, which picks the variant. A word's lowest byte
+is a NumPy kind, or says that this is a tuple or None. It reads CPython's and NumPy's objects
+directly, by the layouts in their public headers.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import numpy as np
 
 from lanewise.backend.cpu.abi import Field
 from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal
-from lanewise.passes.launch_facts import Fact
+from lanewise.passes.launch_facts import SMALL_LIMIT, Fact
 from lanewise.runtime.arrays import DeviceArray
 
 MAX_WORDS = 4096
@@ -68,8 +68,8 @@ def _combined(f: Function, *words: Operand) -> Operand:
     return f.binary("or", words[0], _combined(f, *words[1:])) if words[1:] else words[0]
 
 
-def _fits_32_bits(f: Function, number: Operand) -> Operand:
-    return f.compare("ult", f.binary("add", number, 2**31), 2**32)
+def _is_small(f: Function, number: Operand) -> Operand:
+    return f.compare("ult", f.binary("add", number, SMALL_LIMIT), 2 * SMALL_LIMIT)
 
 
 class Surveyor:
@@ -135,7 +135,7 @@ class Surveyor:
         number = f.binary("ashr", f.binary("shl", bits, spare), spare)
         facts = _combined(
             f,
-            _fact(f, Fact.SMALL, _fits_32_bits(f, number)),
+            _fact(f, Fact.SMALL, _is_small(f, number)),
             _fact(f, Fact.NON_NEGATIVE, f.compare("sge", number, 0)),
         )
         is_integer = _combined(f, *(_has_kind(f, type, kind) for kind in "iu"))
@@ -164,7 +164,7 @@ class Surveyor:
             axis = f.binary("sub", f.binary("sub", ndim, 1), from_last)
             extent, stride = (f.load("i64", f.index(x, "i64", axis)) for x in (shape, strides))
             is_sparse = f.compare("ne", stride, f.load("i64", dense_stride))
-            is_small = f.binary("and", _fits_32_bits(f, extent), _fits_32_bits(f, stride))
+            is_small = f.binary("and", _is_small(f, extent), _is_small(f, stride))
             in_rows = f.binary("and", is_sparse, f.compare("eq", from_last, 0))
             f.update(broken, "or", _fact(f, Fact.CONTIGUOUS, is_sparse))
             f.update(broken, "or", _fact(f, Fact.DENSE_ROWS, in_rows))
@@ -174,6 +174,9 @@ class Surveyor:
             reach = f.binary("mul", stride, f.intrinsic("smax", f.binary("sub", extent, 1), i64(0)))
             f.update(start, "add", f.intrinsic("smin", reach, i64(0)))
             f.update(end, "add", f.intrinsic("smax", reach, i64(0)))
+        span = f.binary("sub", f.load("i64", end), f.load("i64", start))
+        is_large = f.compare("ugt", span, f.binary("mul", size, SMALL_LIMIT))
+        f.update(broken, "or", _fact(f, Fact.SMALL, is_large))
         excess = f.binary("urem", f.load("i64", address_bits), _field(f, dtype, _DTYPE_ALIGNMENT))
         may_write = f.binary("and", _field(f, array, _ARRAY_FLAGS, "i32"), _WRITEABLE)
         f.update(broken, "or", _fact(f, Fact.ALIGNED, f.compare("ne", excess, 0)))
