@@ -104,7 +104,7 @@ def measure(build: Build, configuration: Configuration, arguments: Sequence[Any]
             given[...] = result
     warps = -(-math.prod(configuration[1]) // 32)
     others = rf"(?ms)^\.visible \.entry (?!{build.entry}\().*?^\}}\n\n"
-    cubin, *used = toolkit.assemble(re.sub(others, "", build.ptx + "\n"), TARGET, build.entry)
+    cubin, *used = toolkit.assemble(re.sub(others, "", build.ptx), TARGET, build.entry)
     limits = ARCHITECTURES[TARGET]
     resident = limits.resident_blocks(warps, used[0], used[3]) * warps
     resources = Resources(*used, resident / limits.warps)

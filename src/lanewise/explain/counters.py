@@ -17,9 +17,13 @@ from lanewise.explain.weights import Cost, cost_of, is_access, is_atomic, is_int
 from lanewise.frontend.cxx import read_ptx
 from lanewise.frontend.ptx import Program
 from lanewise.frontend.ptx.syntax import Function, Instruction
+from lanewise.ir.nodes import Kernel
+from lanewise.passes import tidy
+from lanewise.passes.launch_facts import apply_facts
 from lanewise.runtime.geometry import read_geometry
-from lanewise.runtime.modules import Module
+from lanewise.runtime.modules import Module, ModuleKernel
 from lanewise.runtime.options import options
+from lanewise.runtime.variants import Specialization
 
 
 @dataclass(frozen=True)
@@ -62,6 +66,20 @@ class Counters:
         return self.scale * sum(count.work for count in self.counts)
 
 
+class _AsWritten(ModuleKernel):
+    """Runs once, so it is not worth optimizing. Nor should a pass have a hand in its own count."""
+
+    def __init__(self, original: ModuleKernel) -> None:
+        super().__init__(original.program, original.function)
+        self.implicit = original.implicit
+
+    def optimized(self, specialization: Specialization, accepted: dict[str, Any]) -> Kernel:
+        kernel = self.translate(specialization.types, specialization.setting)
+        apply_facts(kernel, specialization.types, specialization.facts)
+        tidy(kernel)
+        return kernel
+
+
 def count(
     ptx: str,
     entry: str,
@@ -88,7 +106,7 @@ def count(
     loaded = Module("<PTX>", Program(module))
     copies = copied(parameters)
     with options(device="cpu", warp_size=32, check=False, threads=1):
-        loaded[entry][configuration](*(copy.passed for copy in copies))
+        _AsWritten(loaded[entry])[configuration](*(copy.passed for copy in copies))
     words = loaded.variable(probes.records.name, np.int64)
     readings = ((probe, probe.read(words)) for probe in probes.placed)
     counts = [

@@ -67,8 +67,8 @@ def cost_of(instruction: Instruction) -> Cost:
         return Cost.FREE
     if is_access(instruction):
         return _SPACES[space_of(instruction)]
-    # A conversion is as wide as its result.
-    is_wide = next((TYPES[x].bits == 64 for x in modifiers if x in TYPES), False)
+    # A conversion is as wide as its operand.
+    is_wide = next((TYPES[x].bits == 64 for x in reversed(modifiers) if x in TYPES), False)
     if opcode in ("div", "rem") and is_integer(instruction):
         if isinstance(instruction.operands[-1], Immediate):
             return Cost.CONSTANT_DIVISION
