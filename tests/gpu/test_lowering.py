@@ -43,6 +43,7 @@ def test_a_lowered_kernel_has_no_implicit_mask_and_the_same_results(
     case = generate(seed, warp_size)
     wanted, actual = expected(case, warp_size), case.arguments()
     kernel = unoptimized(case, warp_size)
+    kernel.for_gpu, kernel.checked = True, False
     optimize(kernel)
     lower(vendor(target, kernel, GpuOptions()))
     verify(kernel)

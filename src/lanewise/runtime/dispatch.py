@@ -26,7 +26,7 @@ from lanewise.runtime.cpu.launcher import Variants, configuration, key_of, launc
 from lanewise.runtime.cpu.loaded import Loaded
 from lanewise.runtime.cpu.survey import facts_in
 from lanewise.runtime.geometry import Geometry, check_shared_memory, read_geometry
-from lanewise.runtime.gpu_targets import Alignments, alignments_of, gpu_target, passed_to
+from lanewise.runtime.gpu_targets import Alignments, alignments_of, gpu_target
 from lanewise.runtime.nvidia.driver import Gpu, prefers_gpu
 from lanewise.runtime.nvidia.loaded import LoadedOnGpu, target_of
 from lanewise.runtime.nvidia.memory import for_survey
@@ -102,6 +102,8 @@ class Dispatcher(ABC):
         setting, types, facts = specialization
         kernel = self.translate(types, setting)
         kernel.max_grid = setting.max_grid
+        kernel.for_gpu = setting.target != "cpu"
+        kernel.checked = not kernel.for_gpu or setting.check or self.gpu_options().checks
         apply_facts(kernel, types, facts)
         optimize(kernel)
         names = (name for name, _ in named_leaves([*accepted.values()], [*accepted]))
@@ -120,7 +122,9 @@ class Dispatcher(ABC):
                 self._variant_counts[setting, types] += 1
             return self._loaded[specialization]
 
-    def _for_gpu(self, kernel: Kernel, wanted: Specialization, alignments: Alignments) -> GpuCode:
+    def _for_gpu(
+        self, kernel: Kernel, wanted: Specialization, alignments: Alignments, lineinfo: bool = False
+    ) -> GpuCode:
         setting, types, facts = wanted
         pairs = zip(leaves(types), facts, strict=True)
         misaligned = any(
@@ -128,7 +132,9 @@ class Dispatcher(ABC):
         )
         asked = self.gpu_options()
         checks = asked.checks or setting.check
-        options = replace(asked, checks=checks, alignments=alignments, misaligned=misaligned)
+        options = replace(
+            asked, checks=checks, alignments=alignments, misaligned=misaligned, lineinfo=lineinfo
+        )
         return gpu_target(setting.target).compile(kernel, setting.target, options)
 
     def _load_on_gpu(
@@ -195,7 +201,7 @@ class Launch:
             dispatcher._on_gpus[gpu, setting, key, alignments] = loaded
         loaded.launch(self._geometry, parameters)
 
-    def compile(self, *arguments: Any, target: str = "cpu") -> Compiled:
+    def compile(self, *arguments: Any, target: str = "cpu", lineinfo: bool = False) -> Compiled:
         """The code that a launch with these arguments would run. Nothing runs."""
         dispatcher, setting = self._dispatcher, self._setting(target)
         if target != "cpu":
@@ -212,9 +218,9 @@ class Launch:
                 code = compile_for_cpu(kernel)
             else:
                 code = on_gpu = dispatcher._for_gpu(
-                    kernel, specialization, alignments_of(parameters)
+                    kernel, specialization, alignments_of(parameters), lineinfo
                 )
-                parameters = passed_to(on_gpu, parameters)
+                parameters = on_gpu.interface.passed(parameters, self._geometry.grid)
         check_shared_memory(code.resources.shared_bytes, self._geometry.shared_bytes)
         return Compiled(target, ir, sorted(kernel.remarks), [*map(as_given, parameters)], code)
 

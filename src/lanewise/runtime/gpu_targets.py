@@ -8,11 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lanewise.backend.gpu.code import GpuCode, GpuOptions
+from lanewise.backend.gpu.code import WIDEST_ACCESS, GpuCode, GpuOptions
 from lanewise.errors import CompileError
 from lanewise.ir.nodes import Kernel
-
-WIDEST_ACCESS = 16
 
 Alignments = tuple[tuple[int, int], ...]
 
@@ -50,12 +48,3 @@ def alignments_of(parameters: Sequence[Any]) -> Alignments:
 
 def address_of(array: np.ndarray) -> int:
     return int(array.__array_interface__["data"][0])
-
-
-def passed_to(code: GpuCode, parameters: Sequence[Any]) -> list[Any]:
-    """What the entry takes of the kernel's parameters. A wide integer may go in fewer bits."""
-    given = ((parameters[position], type) for position, type, _ in code.parameters)
-    return [
-        x.astype(type.dtype) if type.kind == "int" and x.itemsize != type.size else x
-        for x, type in given
-    ]

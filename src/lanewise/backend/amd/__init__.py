@@ -3,33 +3,34 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from typing import Any
+
+import llvmlite.binding as llvm
 
 from lanewise.backend.amd.architectures import ARCHITECTURES
 from lanewise.backend.amd.instructions import Amd
 from lanewise.backend.gpu.code import GpuCode, GpuOptions
-from lanewise.backend.gpu.machine import LEVEL, machine
+from lanewise.backend.gpu.machine import LEVEL, generating, machine
 from lanewise.backend.gpu.thread import write_kernel
 from lanewise.backend.llvm import pipeline
 from lanewise.backend.resources import Resources
 from lanewise.ir.nodes import Kernel
 
-__all__ = ["ARCHITECTURES", "compile_for_amd"]
+__all__ = ["ARCHITECTURES", "compile_for_amd", "linked"]
 
+_TRIPLE = "amdgcn-amd-amdhsa"
 _CODE_OBJECT = '!llvm.module.flags = !{!1}\n!1 = !{i32 1, !"amdhsa_code_object_version", i32 500}\n'
 
 
 def compile_for_amd(kernel: Kernel, target: str, options: GpuOptions) -> GpuCode:
     """Takes a tidy kernel, and lowers it in place."""
-    architecture, generator = ARCHITECTURES[target], machine("amdgcn-amd-amdhsa", target)
-    generator.set_asm_verbosity(True)
-    text, entry, parameters, sites = write_kernel(Amd(target, kernel, options))
+    architecture, generator = ARCHITECTURES[target], machine(_TRIPLE, target)
+    text, interface = write_kernel(Amd(target, kernel, options))
     with pipeline.parsed(text + _CODE_OBJECT, generator) as (module, _):
-        pipeline.optimize(module, generator, LEVEL, unroll=True)
+        pipeline.optimize(module, generator, LEVEL, unroll=False)
         llvm_ir = str(module)
-        # Generating code changes a module, and doing so twice aborts the process.
-        with module.clone() as twin:
-            binary = bytes(generator.emit_object(twin))
-        asm = str(generator.emit_assembly(module))
+        asm, binary = _generated(module, generator)
 
     def figure(name: str) -> int:
         return int(re.findall(rf"{re.escape(name)}: +(\d+)", asm)[0])
@@ -41,4 +42,20 @@ def compile_for_amd(kernel: Kernel, target: str, options: GpuOptions) -> GpuCode
         shared_bytes=figure(".group_segment_fixed_size"),
         occupancy=figure("; Occupancy") / architecture.waves,
     )
-    return GpuCode(target, llvm_ir, asm, binary, entry, parameters, resources, sites)
+    return GpuCode(target, asm, binary, resources, interface, llvm_ir)
+
+
+def linked(kernels: Sequence[GpuCode]) -> tuple[str, bytes]:
+    """The assembly and the object of several kernels of one target, which may share variables."""
+    generator = machine(_TRIPLE, kernels[0].target)
+    with pipeline.parsed("", generator) as (module, context):
+        for kernel in kernels:
+            module.link_in(llvm.parse_assembly(kernel.llvm_ir, context))
+        return _generated(module, generator)
+
+
+def _generated(module: Any, generator: Any) -> tuple[str, bytes]:
+    generator.set_asm_verbosity(True)
+    # Generating code changes a module, and doing so twice aborts the process.
+    with module.clone() as twin, generating():
+        return str(generator.emit_assembly(module)), bytes(generator.emit_object(twin))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from lanewise.backend.amd.architectures import ARCHITECTURES
 from lanewise.backend.amd.printing import write_message
-from lanewise.backend.gpu.code import GpuOptions
-from lanewise.backend.gpu.vendor import Vendor
+from lanewise.backend.gpu.code import ANY_BLOCK, GpuOptions
+from lanewise.backend.gpu.vendor import Printed, Vendor
 from lanewise.backend.llvm.writer import Function, Operand, literal
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op
@@ -17,10 +18,11 @@ from lanewise.ir.types import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Type
 _REGISTERS = {ops.THREAD_IDX: "workitem", ops.BLOCK_IDX: "workgroup"}
 _ALWAYS = {
     *_REGISTERS,
-    *(ops.GRID_DIM, ops.DYNAMIC_SHARED_SIZE, ops.FENCE, ops.SLEEP, ops.SYNCWARP, ops.BALLOT),
+    *(ops.BLOCK_DIM, ops.GRID_DIM, ops.DYNAMIC_SHARED_SIZE),
+    *(ops.FENCE, ops.SLEEP, ops.SYNCWARP, ops.BALLOT),
 }
 # Byte offsets in the implicit arguments of code object version 5, and in the dispatch packet.
-_BLOCK_COUNTS, _PRINTF_BUFFER = 0, 72
+_BLOCK_COUNTS, _GROUP_SIZES, _PRINTF_BUFFER = 0, 12, 72
 _GROUP_SEGMENT_SIZE = 28
 _SIMD_UNITS = 4
 
@@ -28,6 +30,8 @@ _SIMD_UNITS = 4
 class Amd(Vendor):
     lockstep = True
     calling_convention = "amdgpu_kernel"
+    variable_linkage = "weak protected"
+    by_value = "ptr addrspace(4)", "byref"
     address_spaces: ClassVar[Mapping[Type, int]] = {
         GENERIC: 0,
         GLOBAL: 1,
@@ -45,9 +49,14 @@ class Amd(Vendor):
 
     def attributes(self) -> dict[str, str]:
         threads, options = self.kernel.threads, self.options
+        sizes = (
+            (1, options.max_threads or threads)
+            if self.kernel.block == ANY_BLOCK
+            else (threads,) * 2
+        )
         waves = -(-(options.min_blocks or 0) * self.kernel.warps // _SIMD_UNITS)
         limits = {
-            "amdgpu-flat-work-group-size": f"{threads},{threads}",
+            "amdgpu-flat-work-group-size": ",".join(map(str, sizes)),
             "uniform-work-group-size": "true",
             "amdgpu-num-vgpr": options.max_registers,
             "amdgpu-waves-per-eu": min(waves, ARCHITECTURES[self.target].waves),
@@ -61,6 +70,8 @@ class Amd(Vendor):
         if op.opcode in _REGISTERS:
             return f.call("i32", f"llvm.amdgcn.{_REGISTERS[op.opcode]}.id.{'xyz'[op.attribute]}")
         match op.opcode:
+            case ops.BLOCK_DIM:
+                return _field(f, "implicitarg", _GROUP_SIZES + 2 * op.attribute, "i16")
             case ops.GRID_DIM:
                 return _field(f, "implicitarg", _BLOCK_COUNTS + 4 * op.attribute, "i32")
             case ops.DYNAMIC_SHARED_SIZE:
@@ -86,9 +97,9 @@ class Amd(Vendor):
     def barrier(self, f: Function, vote: Operand | None, aligned: bool) -> None:
         _synchronize(f, "s.barrier", "workgroup")
 
-    def printf(self, f: Function, format: bytes, arguments: Sequence[Operand]) -> None:
+    def printf(self, f: Function, format: bytes, arguments: Sequence[Printed]) -> None:
         buffer = _field(f, "implicitarg", _PRINTF_BUFFER, "ptr addrspace(1)")
-        write_message(f, buffer, format, arguments)
+        write_message(f, buffer, format, [word for word, _ in arguments])
 
     def fault(self, f: Function, details: Sequence[Operand], others_may_hang: bool) -> None:
         f.call("void", "llvm.trap")
@@ -98,7 +109,7 @@ class Amd(Vendor):
 def _field(f: Function, record: str, offset: int, element: str) -> Operand:
     start = f.call("ptr addrspace(4)", f"llvm.amdgcn.{record}.ptr")
     address = f.value(start.element, f"getelementptr inbounds i8, {start}, i64 {offset}")
-    return f.value(element, f"load {element}, {address}, align 4")
+    return f.value(element, f"load {element}, {address}, align {math.gcd(offset, 4)}")
 
 
 def _synchronize(f: Function, instruction: str, scope: str) -> None:

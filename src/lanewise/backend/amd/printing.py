@@ -27,8 +27,7 @@ def write_message(
     f: Function, buffer: Operand, format: bytes, arguments: Sequence[Operand]
 ) -> None:
     f.module.declarations["!llvm.printf.fmts"] = _FORMATS
-    truths = *_words(b"True"), *_words(b"False")
-    words = _words(format) + [f.select(x, *truths) if x.element == "i1" else x for x in arguments]
+    words = [*_words(format), *arguments]
     size, order = 4 + 8 * len(words), 'syncscope("agent") monotonic'
 
     def at(base: Operand, offset: Operand) -> Operand:

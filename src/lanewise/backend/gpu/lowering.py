@@ -7,7 +7,9 @@ from typing import NamedTuple
 from lanewise.analysis.lockstep import polling_loops
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.backend.gpu import divergence
+from lanewise.backend.gpu.addresses import choose_addresses
 from lanewise.backend.gpu.masks import make_masks_explicit
+from lanewise.backend.gpu.unrolling import unroll_completely, unroll_partly
 from lanewise.backend.gpu.vendor import Vendor
 from lanewise.backend.gpu.warp_ops import expand_warp_ops
 from lanewise.backend.math import expand_math
@@ -15,7 +17,7 @@ from lanewise.backend.resumable import make_resumable
 from lanewise.errors import CompileError
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Kernel, Op, Value, constant
+from lanewise.ir.nodes import Op, Value, constant
 from lanewise.ir.ops import Allocation, Trait
 from lanewise.ir.types import I32, SHARED
 from lanewise.passes import tidy
@@ -38,7 +40,9 @@ def lower(vendor: Vendor) -> Waiting:
             f"a warp of {vendor.target} has {vendor.warp_size} lanes, not {kernel.warp_size}",
             "Leave `warp_size` unset, or run on the CPU.",
         )
-    if not vendor.options.checks and remove_checks(kernel):
+    while unroll_completely(kernel):
+        tidy(kernel)
+    if unroll_partly(kernel):
         tidy(kernel)
     polls = bool(polling_loops(kernel))
     synchronizes = any(op.has(Trait.CONVERGENT) for op in kernel.body.ops)
@@ -50,11 +54,8 @@ def lower(vendor: Vendor) -> Waiting:
         rewrite(kernel.body, ops.BARRIER_COUNT, _count_in_shared_memory)
     if polls or synchronizes or ops.MATH in foreign:
         tidy(kernel)
+    choose_addresses(kernel, vendor.options)
     return Waiting(polls, aligned)
-
-
-def remove_checks(kernel: Kernel) -> bool:
-    return rewrite(kernel.body, ops.CHECK, lambda builder, op: True)
 
 
 def _lower_waiting(vendor: Vendor) -> bool:

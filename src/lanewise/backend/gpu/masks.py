@@ -10,6 +10,7 @@ Legal: no lane that a ballot names can be blocked elsewhere, which `divergence` 
 from __future__ import annotations
 
 from lanewise.analysis.uniformity import Uniformity
+from lanewise.backend.gpu.code import ANY_BLOCK
 from lanewise.backend.gpu.divergence import needs_mask
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
@@ -25,12 +26,23 @@ def make_masks_explicit(kernel: Kernel, uniformity: Uniformity) -> None:
 
 
 def _launched_lanes(kernel: Kernel, builder: Builder) -> Value:
+    if kernel.block == ANY_BLOCK:
+        return _launched_lanes_of_any_block(kernel, builder)
     whole_warps, rest = divmod(kernel.threads, kernel.warp_size)
     everyone, last = (constant(I64, (1 << lanes) - 1) for lanes in (kernel.warp_size, rest))
     if not rest or not whole_warps:
         return last if rest else everyone
     is_last = builder.value(ops.EQ, builder.value(ops.WARP_ID), constant(I32, whole_warps))
     return builder.value(ops.SELECT, is_last, last, everyone)
+
+
+def _launched_lanes_of_any_block(kernel: Kernel, builder: Builder) -> Value:
+    x, y, z = (builder.value(ops.BLOCK_DIM, attribute=axis) for axis in range(3))
+    before = builder.value(ops.MUL, builder.value(ops.WARP_ID), constant(I32, kernel.warp_size))
+    left = builder.value(ops.SUB, builder.value(ops.MUL, builder.value(ops.MUL, x, y), z), before)
+    lanes = builder.value(ops.MIN, left, constant(I32, kernel.warp_size))
+    past = builder.value(ops.SHL, constant(I64, 1), builder.resize(lanes, I64))
+    return builder.value(ops.SUB, past, constant(I64, 1))
 
 
 class _Masks:

@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+from lanewise.backend.gpu.code import WIDEST_ACCESS, Embedded
 from lanewise.backend.gpu.sharing import Sharing
-from lanewise.backend.gpu.values import Values
+from lanewise.backend.gpu.values import Values, pointer_type
 from lanewise.backend.gpu.vendor import Vendor
 from lanewise.backend.llvm.atomics import NATIVE_UPDATES, updated
 from lanewise.backend.llvm.writer import Operand
 from lanewise.errors import CompileError
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
-from lanewise.ir.ops import Allocation
+from lanewise.ir.ops import Allocation, Vouched
 from lanewise.ir.types import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Type
 
-# The widest access of either vendor, so that neighbouring accesses can be merged.
-_ALIGNMENT = 16
 _NATIVE_UPDATES = {**NATIVE_UPDATES, "inc": "uinc_wrap", "dec": "udec_wrap"}
+_NOTHING = Vouched()
 
 
 class Memory:
     def __init__(self, values: Values, vendor: Vendor, sharing: Sharing) -> None:
+        self._entry = values.f.address.name.strip('@"')
         self.f, self.values, self.vendor, self.sharing = values.f, values, vendor, sharing
         allocating = (op for op in vendor.kernel.body.walk() if op.opcode is ops.ALLOC)
         distinct = {(op.result.type, op.attribute): op for op in allocating}
@@ -28,7 +29,9 @@ class Memory:
         self._allocations = {key: self._define(*key, n) for n, key in enumerate(distinct)}
 
     def _require_room(self, space: Type, allocating: list[Op]) -> None:
-        sizes = {op: -(-(op.attribute.size or 0) // _ALIGNMENT) * _ALIGNMENT for op in allocating}
+        sizes = {
+            op: -(-(op.attribute.size or 0) // WIDEST_ACCESS) * WIDEST_ACCESS for op in allocating
+        }
         total, limit = sum(sizes.values()), self.vendor.max_bytes[space]
         if total > limit and space is CONSTANT:
             self.values.spaces[CONSTANT] = self.values.spaces[GLOBAL]
@@ -46,8 +49,8 @@ class Memory:
         where, type = f"addrspace({self.values.spaces[space]})", f"[{max(size or 0, 1)} x i8]"
         if space is LOCAL:
             with f.filling(f.prologue):
-                return f.value(element, f"alloca {type}, align {_ALIGNMENT}, {where}")
-        name = f"@lanewise_{space.name}{number}"
+                return f.value(element, f"alloca {type}, align {WIDEST_ACCESS}, {where}")
+        name = f"@lanewise_{space.name}{number}_{self._entry}"
         if size is None:
             # One name for all, or LLVM would take them for different bytes.
             name, text = "@lanewise_dynamic", f"external {where} global [0 x i8]"
@@ -56,8 +59,20 @@ class Memory:
             text = f'internal {where} constant {type} c"\\{data}"'
         else:
             text = f"internal {where} global {type} undef"
-        f.module.declarations[name] = f"{name} = {text}, align {_ALIGNMENT}"
+        f.module.declarations[name] = f"{name} = {text}, align {WIDEST_ACCESS}"
         return Operand(element, name)
+
+    def variable(self, variable: Embedded) -> Operand:
+        """One of the module's, which the host may write. Kernels that are linked share it."""
+        spaces, name = self.vendor.address_spaces, f'@"{variable.name}"'
+        space = spaces[CONSTANT if variable.space == "const" else GLOBAL]
+        data = variable.initial.ljust(variable.size, b"\0") if variable.initial else b""
+        contents = 'c"\\{}"'.format(data.hex("\\")) if data else "zeroinitializer"
+        self.f.module.declarations[name] = (
+            f"{name} = {self.vendor.variable_linkage} addrspace({space}) externally_initialized "
+            f"global [{variable.size} x i8] {contents}, align {variable.alignment}"
+        )
+        return Operand(pointer_type(space), name)
 
     def emit(self, op: Op) -> Operand | None:
         match op.opcode:
@@ -68,12 +83,13 @@ class Memory:
             case ops.BITCAST:
                 return self._cast(self.values.get(op.operands[0]), op.result.type)
             case ops.LOAD:
-                return self._load(op.operands[0], op.result.type)
+                return self._load(op.operands[0], op.result.type, op.attribute or _NOTHING)
         if op.operands[0].type is CONSTANT:
             raise CompileError("cannot write to constant memory", location=op.location)
         if op.opcode is ops.ATOMIC:
             return self._atomic(op)
-        self._store(op.operands[0], self.values.get(op.operands[1]), op.operands[1].type)
+        pointer, value = op.operands
+        self._store(pointer, self.values.get(value), value.type, op.attribute or _NOTHING)
         return None
 
     def _offset(self, base: Value, by: Value) -> Operand:
@@ -93,25 +109,31 @@ class Memory:
             return f.cast("addrspacecast", x, self.values.element(to))
         return f.cast("bitcast", f.cast("ptrtoint", x, "i64"), self.values.element(to))
 
-    def _volatile(self, pointer: Value) -> str:
-        return "volatile " if self.sharing.is_volatile(pointer) else ""
+    def _volatile(self, pointer: Value, vouched: Vouched = _NOTHING) -> str:
+        return "volatile " if vouched.volatile or self.sharing.is_volatile(pointer) else ""
 
-    def _place(self, pointer: Value, type: Type) -> str:
+    def _place(self, pointer: Value, type: Type, vouched: Vouched) -> str:
         unsure = self.vendor.options.misaligned and pointer.type in (GLOBAL, GENERIC)
-        return f"{self.values.get(pointer)}, align {1 if unsure else type.size}"
+        alignment = max(1 if unsure else type.size, vouched.alignment)
+        return f"{self.values.get(pointer)}, align {alignment}"
 
-    def _load(self, pointer: Value, type: Type) -> Operand:
+    def _load(self, pointer: Value, type: Type, vouched: Vouched = _NOTHING) -> Operand:
         element = "ptr" if type.kind == "pointer" else self.values.element(type)
-        text = f"load {self._volatile(pointer)}{element}, {self._place(pointer, type)}"
-        loaded = self.f.value(element, text)
+        volatile, place = self._volatile(pointer, vouched), self._place(pointer, type, vouched)
+        is_fixed = vouched.read_only or (pointer.type is GLOBAL and self.sharing.is_fixed(pointer))
+        hint = ", !invariant.load !{}" if is_fixed and not volatile else ""
+        loaded = self.f.value(element, f"load {volatile}{element}, {place}{hint}")
         if pointer.type in (LOCAL, SHARED) and type.kind != "float":
             # Fresh memory holds anything, whereas a branch on LLVM's `undef` may do anything.
             loaded = self.f.freeze(loaded)
         return self._cast(loaded, type) if type.kind == "pointer" else loaded
 
-    def _store(self, pointer: Value, value: Operand, type: Type) -> None:
+    def _store(
+        self, pointer: Value, value: Operand, type: Type, vouched: Vouched = _NOTHING
+    ) -> None:
         value = self._cast(value, GENERIC) if type.kind == "pointer" else value
-        self.f.do(f"store {self._volatile(pointer)}{value}, {self._place(pointer, type)}")
+        volatile, place = self._volatile(pointer, vouched), self._place(pointer, type, vouched)
+        self.f.do(f"store {volatile}{value}, {place}")
 
     def _atomic(self, op: Op) -> Operand:
         f, kind, pointer, type = self.f, op.attribute, op.operands[0], op.result.type

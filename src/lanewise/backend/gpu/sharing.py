@@ -17,6 +17,7 @@ class Sharing:
             self._distinct([op.operands[0] for op in everything if op.opcode.traits & trait])
             for trait in (Trait.READS, Trait.WRITES)
         )
+        self._unseen_writes = any(op.opcode is ops.PTX_ORDER for op in everything)
         self._orders = polls or any(op.opcode.traits & Trait.ORDERS for op in everything)
         self._signals = polls or any(
             op.opcode is ops.FENCE and op.attribute != "block" for op in everything
@@ -31,10 +32,14 @@ class Sharing:
     def is_written(self, pointer: Value) -> bool:
         return self._reaches(self._written, pointer)
 
+    def is_fixed(self, pointer: Value) -> bool:
+        """Whether it may be read through the cache that does not see writes."""
+        return not (self._signals or self._unseen_writes or self.is_written(pointer))
+
     def attributes(self, parameter: Value) -> list[str]:
         """LLVM moves accesses through a `noalias` pointer across barriers and fences."""
         assert parameter.op is not None
-        if not self.is_written(parameter):
+        if self.is_fixed(parameter):
             return ["noalias", "readonly"]
         named = all(None not in self._aliasing.origins(x) for x in self._read + self._written)
         return (

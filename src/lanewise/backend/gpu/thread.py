@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.analysis.ranges import Ranges
-from lanewise.backend.gpu.code import EntryParameter
-from lanewise.backend.gpu.lowering import Waiting, lower
+from lanewise.backend.gpu.code import ANY_BLOCK, Interface
+from lanewise.backend.gpu.division import Divisions
+from lanewise.backend.gpu.lines import Lines
+from lanewise.backend.gpu.lowering import lower
 from lanewise.backend.gpu.memory import Memory
-from lanewise.backend.gpu.parameters import entry_parameters
+from lanewise.backend.gpu.parameters import entry_parameters, used_parameters
+from lanewise.backend.gpu.printing import write_print
 from lanewise.backend.gpu.sharing import Sharing
 from lanewise.backend.gpu.values import Values
 from lanewise.backend.gpu.vendor import Vendor
@@ -24,33 +27,22 @@ from lanewise.ir.types import BOOL, I32
 from lanewise.passes.editing import size
 
 _MEMORY = (ops.ALLOC, ops.OFFSET, ops.LOAD, ops.STORE, ops.ATOMIC)
-_CONVERSIONS = {"d": "%lld", "u": "%llu", "f": "%f", "b": "%s"}
-_MAX_PRINTF_ARGUMENTS = 32
 _MAX_UNROLLED_OPS = 1024
+_FEW_PASSES = 8
 _FIRST_FREE_METADATA = 10
 _UNUSABLE_NAME = re.compile(r"_?|\d.*|lanewise_.*|__nv_.*|vprintf|WARP_SZ|function_name|inlined_at")
 
 
-class Written(NamedTuple):
-    text: str
-    entry: str
-    parameters: tuple[EntryParameter, ...]
-    sites: tuple[Op, ...]
+def write_kernel(vendor: Vendor) -> tuple[str, Interface]:
+    """Takes a vendor's tidy kernel, lowers it in place, and gives the text of an LLVM module."""
+    return _Thread(vendor).write()
 
 
-def write_kernel(vendor: Vendor) -> Written:
-    """Takes a vendor's tidy kernel, and lowers it in place."""
-    waiting = lower(vendor)
-    sharing = Sharing(vendor.kernel, waiting.polls)
-    parameters = entry_parameters(vendor, sharing)
-    entry = symbol(vendor.kernel.name)
-    entry = f"kernel_{entry}" if _UNUSABLE_NAME.fullmatch(entry) else entry
-    attributes = " ".join(f'"{name}"="{value}"' for name, value in vendor.attributes().items())
-    result, declared = f"{vendor.calling_convention} void", list(parameters.values())
-    f = Function(Module(), entry, result, declared, f"convergent {attributes}")
-    thread = _Thread(f, vendor, sharing, waiting, list(parameters))
-    thread.run()
-    return Written(str(f.module), entry, tuple(parameters), tuple(thread.sites))
+def _entry_name(vendor: Vendor) -> str:
+    if vendor.options.signature:
+        return vendor.options.signature.name
+    name, variables = symbol(vendor.kernel.name), {x.name for x in vendor.options.embedded}
+    return f"kernel_{name}" if _UNUSABLE_NAME.fullmatch(name) or name in variables else name
 
 
 class _Edge(NamedTuple):
@@ -61,35 +53,55 @@ class _Edge(NamedTuple):
 
 
 class _Thread:
-    def __init__(
-        self,
-        f: Function,
-        vendor: Vendor,
-        sharing: Sharing,
-        waiting: Waiting,
-        parameters: list[EntryParameter],
-    ) -> None:
-        self.f, self.vendor, self.kernel, self.waiting = f, vendor, vendor.kernel, waiting
-        self.values = Values(f, vendor, Ranges(self.kernel))
-        self.memory = Memory(self.values, vendor, sharing)
-        self.given = {
-            position: Operand("i8" if type is BOOL else self.values.element(type), passed.name)
-            for (position, type, _), passed in zip(parameters, f.parameters, strict=True)
-        }
-        stopping = (op for op in self.kernel.body.walk() if op.opcode in (ops.CHECK, ops.TRAP))
+    def __init__(self, vendor: Vendor) -> None:
+        self.vendor, self.kernel, self.waiting = vendor, vendor.kernel, lower(vendor)
+        kernel, options, ranges = vendor.kernel, vendor.options, Ranges(vendor.kernel)
+        self.sharing = Sharing(kernel, self.waiting.polls)
+        self.divisions = Divisions(None if options.signature else kernel, ranges)
+        self.declared = entry_parameters(vendor, self.sharing, self.divisions)
+        self.entry = _entry_name(vendor)
+        self.f = f = Function(
+            Module(),
+            self.entry,
+            f"{vendor.calling_convention} void",
+            [f"{x.element} {x.attributes}" for x in self.declared.values()],
+            " ".join(["convergent", *(f'"{x}"="{y}"' for x, y in vendor.attributes().items())]),
+        )
+        self.values = Values(f, vendor, ranges)
+        self.memory = Memory(self.values, vendor, self.sharing)
+        passed = zip(self.declared.items(), f.parameters, strict=True)
+        self.given = {key: Operand(x.element, operand.name) for (key, x), operand in passed}
+        stopping = (op for op in kernel.body.walk() if op.opcode in (ops.CHECK, ops.TRAP))
         self.sites = {op: number for number, op in enumerate(stopping)}
         self.faults: list[_Edge] = []
         self.fault_label = f.label()
         self.metadata_numbers = itertools.count(_FIRST_FREE_METADATA)
+        self.lines = Lines(f, self.metadata_numbers) if options.lineinfo else None
 
-    def run(self) -> None:
-        f = self.f
+    def write(self) -> tuple[str, Interface]:
+        f, used = self.f, used_parameters(self.kernel)
+        embedded = self.vendor.options.embedded
+        variables = [x for x in embedded if x.space != "param" and x.position in used]
+        self.given |= {x.position: self.memory.variable(x) for x in variables}
         for op in self.kernel.body.ops[:-1]:
             self.op(op)
         f.finish()
         if self.faults:
             f.do(f"{self.fault_label}:")
             self.vendor.fault(f, self.merged(self.faults), self.waiting.polls)
+        pointers = {n: op.result for n, op in used.items() if op.result.type.kind == "pointer"}
+        interface = Interface(
+            self.entry,
+            tuple(x.parameter for x in self.declared.values()),
+            tuple(variables),
+            frozenset(n for n, pointer in pointers.items() if self.sharing.is_written(pointer)),
+            tuple(self.sites),
+        )
+        return self.lines.attached(str(f.module)) if self.lines else str(f.module), interface
+
+    def move_to(self, op: Op) -> None:
+        if self.lines:
+            self.lines.move_to(op.location)
 
     # Control flow
 
@@ -145,6 +157,7 @@ class _Thread:
                 leave_if(values.get(inner.operands[0]), inner.operands[1:])
             else:
                 self.op(inner)
+        self.move_to(op)
         following = f.binary("add nuw nsw", current[0], 1)
         # The test is at the end, since a carried value's range holds only in passes that run.
         if count.number != ops.FOREVER:
@@ -159,9 +172,9 @@ class _Thread:
         count = loop.operands[0].number
         if count is not None and count * size(loop) <= _MAX_UNROLLED_OPS:
             hint = "full"
-        elif loop.regions[0].breaks:
-            # LLVM would count the passes beforehand, with a division that takes longer than most.
-            hint = "runtime.disable"
+        elif self.values.ranges[loop.operands[0]].high < _FEW_PASSES:
+            # This reaches ptxas, which would unroll what is left over from an unrolled loop.
+            hint = "disable"
         else:
             return ""
         node = f"!{next(self.metadata_numbers)}"
@@ -176,10 +189,14 @@ class _Thread:
     # Other ops
 
     def op(self, op: Op) -> None:
+        self.move_to(op)
         if op.opcode is ops.IF:
             self.branch(op)
         elif op.opcode is ops.LOOP:
             self.loop(op)
+        elif op.opcode in ops.VERBATIM:
+            operands = [self.values.get(operand) for operand in op.operands]
+            self.bind(op.results, self.vendor.verbatim(self.f, op, operands))
         elif (result := self.plain(op)) and op.results:
             self.values.bind(op.result, result)
 
@@ -193,14 +210,19 @@ class _Thread:
         if opcode.traits & Trait.WAITS_FOR_BLOCK:
             vote = values.get(op.operands[0]) if op.operands else None
             return self.vendor.barrier(f, vote, self.waiting.aligned_barriers and not self.sites)
+        if opcode is ops.BLOCK_DIM:
+            return self.block_extent(op.attribute)
+        if op in self.divisions:
+            dividend, divisor = (values.get(operand, "i32") for operand in op.operands)
+            return self.divisions.emit(f, op, dividend, divisor, self.given)
         if self.vendor.has(op):
             return self.native(op)
         match opcode:
             case ops.PARAM:
                 given = self.given[op.attribute.position]
+                if op.result.type.kind == "pointer":
+                    return f.cast("addrspacecast", given, values.element(op.result.type))
                 return f.compare("ne", given, 0) if op.result.type is BOOL else given
-            case ops.BLOCK_DIM:
-                return literal("i32", self.kernel.block[op.attribute])
             case ops.LANE_ID | ops.WARP_ID:
                 name = "urem" if opcode is ops.LANE_ID else "udiv"
                 return f.binary(name, self.thread_number(), self.kernel.warp_size)
@@ -210,7 +232,7 @@ class _Thread:
             case ops.TRAP:
                 self.fault_if(op, literal("i1", 1), i64(0), i64(0))
             case ops.PRINT:
-                self.print(op)
+                write_print(f, self.vendor, op.attribute, [*map(values.get, op.operands)])
             case _ if opcode.evaluate is not None:
                 return values.compute(op)
             case _:
@@ -233,26 +255,23 @@ class _Thread:
             f.call("void", "llvm.assume", f.compare("ule", result, high))
         return f.resize(result, self.values.element(op.result.type))
 
+    def block_extent(self, axis: int) -> Operand:
+        if self.kernel.block == ANY_BLOCK:
+            return self.position(ops.BLOCK_DIM, axis)
+        return literal("i32", self.kernel.block[axis])
+
+    def position(self, opcode: ops.Opcode, axis: int) -> Operand:
+        found = self.native(Op(opcode, [], [I32], axis))
+        assert found is not None
+        return found
+
     def thread_number(self) -> Operand:
         f, number = self.f, literal("i32", 0)
         for axis, extent in reversed(list(enumerate(self.kernel.block))):
             if extent > 1:
-                index = self.native(Op(ops.THREAD_IDX, [], [I32], axis))
-                assert index is not None
-                number = f.binary("add nuw nsw", f.binary("mul nuw nsw", number, extent), index)
+                scaled = f.binary("mul nuw nsw", number, self.block_extent(axis))
+                number = f.binary("add nuw nsw", scaled, self.position(ops.THREAD_IDX, axis))
         return number
-
-    def print(self, op: Op) -> None:
-        texts = [text.replace("%", "%%").replace("\0", "") for text in op.attribute[::2]]
-        format, arguments = texts[0], list[Operand]()
-        for style, value, text in zip(op.attribute[1::2], op.operands, texts[1:], strict=True):
-            if len(arguments) == _MAX_PRINTF_ARGUMENTS:
-                self.vendor.printf(self.f, format.encode(errors="replace"), arguments)
-                format, arguments = "", []
-            operand = self.values.get(value)
-            arguments.append(self.f.compare("ne", operand, 0) if style == "b" else operand)
-            format += _CONVERSIONS[style] + text
-        self.vendor.printf(self.f, format.encode(errors="replace"), arguments)
 
 
 def _phi(operands: Sequence[Operand], edges: Sequence[_Edge]) -> str:

@@ -16,7 +16,7 @@ from lanewise.backend.llvm import arithmetic
 from lanewise.backend.llvm.writer import Function, Operand, bits_of, literal
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
-from lanewise.ir.types import BOOL, I32, I64, Type, integer
+from lanewise.ir.types import BOOL, GENERIC, GLOBAL, I32, I64, Type, integer
 
 _WRAPPING = (ops.ADD, ops.SUB, ops.MUL)
 _BITWISE = (ops.AND, ops.OR, ops.XOR, ops.COPY)
@@ -34,6 +34,9 @@ class Values:
         self.f, self.ranges = f, ranges
         self.fastmath = vendor.options.fastmath
         self.spaces = dict(vendor.address_spaces)
+        if vendor.options.embedded:
+            # One type of pointer must then serve several spaces. LLVM finds the space of each.
+            self.spaces[GLOBAL] = self.spaces[GENERIC]
         self._operands: dict[Value, Operand] = {}
 
     def element(self, type: Type) -> str:

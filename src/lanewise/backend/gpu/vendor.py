@@ -4,12 +4,21 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from lanewise.backend.gpu.code import GpuOptions
 from lanewise.backend.llvm.writer import Function, Operand
+from lanewise.errors import CompileError
 from lanewise.ir.nodes import Kernel, Op
 from lanewise.ir.types import Type
+
+
+class Printed(NamedTuple):
+    """An argument of `printf`, of 64 bits."""
+
+    word: Operand
+    is_text: bool = False
+    """The word holds the bytes for a `%s`, with a zero after them."""
 
 
 class Vendor(ABC):
@@ -19,6 +28,9 @@ class Vendor(ABC):
     lockstep: ClassVar[bool]
     """Lanes that wait cannot let other lanes of their warp run."""
     calling_convention: ClassVar[str]
+    by_value: ClassVar[tuple[str, str]]
+    """The type and the attribute of a parameter that holds a struct."""
+    variable_linkage: ClassVar[str]
     address_spaces: ClassVar[Mapping[Type, int]]
     scopes: ClassVar[Mapping[str, str]]
     """LLVM's `syncscope` for each scope of a fence."""
@@ -38,13 +50,17 @@ class Vendor(ABC):
     def emit(self, f: Function, op: Op, operands: list[Operand]) -> Operand | None:
         """Masks have one bit for each lane. A shuffle from an absent lane may give anything."""
 
+    def verbatim(self, f: Function, op: Op, operands: list[Operand]) -> list[Operand]:
+        """The results of one of `ops.VERBATIM`."""
+        raise CompileError(f"{self.target} cannot run `{op.attribute}`", location=op.location)
+
     @abstractmethod
     def barrier(self, f: Function, vote: Operand | None, aligned: bool) -> Operand | None:
         """`aligned` says that all threads of the block are sure to reach this very barrier."""
 
     @abstractmethod
-    def printf(self, f: Function, format: bytes, arguments: Sequence[Operand]) -> None:
-        """Each argument has 64 bits, or is a truth value that `%s` spells out."""
+    def printf(self, f: Function, format: bytes, arguments: Sequence[Printed]) -> None:
+        """The format is C's."""
 
     @abstractmethod
     def fault(self, f: Function, details: Sequence[Operand], others_may_hang: bool) -> None:

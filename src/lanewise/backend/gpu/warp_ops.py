@@ -10,6 +10,7 @@ from typing import Any
 
 from lanewise.analysis.lockstep import mask_source
 from lanewise.analysis.uniformity import Uniformity
+from lanewise.backend.gpu.code import ANY_BLOCK
 from lanewise.backend.gpu.vendor import Vendor
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, loop_region
@@ -20,7 +21,8 @@ from lanewise.ir.types import I32, I64, integer
 def expand_warp_ops(vendor: Vendor, uniformity: Uniformity, meets_across_arms: bool) -> None:
     """Operations that may meet each other across arms are all expanded in the same way."""
     kernel = vendor.kernel
-    whole = kernel.threads % kernel.warp_size == 0 and not meets_across_arms
+    is_full = kernel.block != ANY_BLOCK and kernel.threads % kernel.warp_size == 0
+    whole = is_full and not meets_across_arms
     _Expander(vendor, uniformity, meets_across_arms).region(kernel.body, whole)
 
 
@@ -50,7 +52,9 @@ class _Expander:
             self.builder, mask = Builder(region, op.location), op.operands[0]
             source = mask_source(op, self.size)
             present: Value | None = mask
-            if whole and (self.names_all(mask) or (source and source.opcode is ops.ACTIVEMASK)):
+            is_loose = op.opcode is ops.SHUFFLE and self.vendor.options.loose_shuffles
+            is_everyone = self.names_all(mask) or (source and source.opcode is ops.ACTIVEMASK)
+            if is_loose or (whole and is_everyone):
                 present = None
             elif not whole and source not in fresh:
                 present = counted[mask] = counted.get(mask) or self.op(ops.BALLOT, mask, TRUE)

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import re
+
 from lanewise.backend.gpu.code import GpuCode, GpuOptions
-from lanewise.backend.gpu.machine import LEVEL, machine
+from lanewise.backend.gpu.machine import LEVEL, generating, machine
 from lanewise.backend.gpu.thread import write_kernel
 from lanewise.backend.llvm import pipeline
 from lanewise.backend.nvidia import toolkit
 from lanewise.backend.nvidia.architectures import ARCHITECTURES
 from lanewise.backend.nvidia.instructions import Nvidia
-from lanewise.backend.resources import Resources
+from lanewise.backend.nvidia.registers import assemble_within_a_step
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel
 
-__all__ = ["ARCHITECTURES", "compile_for_nvidia"]
+__all__ = ["ARCHITECTURES", "NEWEST_PTX", "compile_for_nvidia"]
 
+NEWEST_PTX = "9.0"
+"""The version of CUDA 13.0, whose driver and ptxas refuse any later one."""
 # libdevice reads this flag, and would otherwise take approximate square roots.
 _EXACT_ROOTS = '!llvm.module.flags = !{!1}\n!1 = !{i32 4, !"nvvm-reflect-prec-sqrt", i32 1}\n'
 
@@ -24,14 +28,18 @@ def compile_for_nvidia(kernel: Kernel, target: str, options: GpuOptions) -> GpuC
 
     Unless told otherwise, LLVM writes the lowest version of PTX that has the target.
     """
-    architecture, generator = ARCHITECTURES[target], machine("nvptx64-nvidia-cuda", target)
-    text, entry, parameters, sites = write_kernel(Nvidia(target, kernel, options))
+    generator = machine("nvptx64-nvidia-cuda", target)
+    text, interface = write_kernel(Nvidia(target, kernel, options))
+    opcodes = {op.opcode for op in kernel.body.walk()}
     with pipeline.parsed(text + _EXACT_ROOTS, generator) as (module, context):
-        if any(op.opcode is ops.MATH for op in kernel.body.walk()):
+        if ops.MATH in opcodes:
             toolkit.link_libdevice(module, context)
-        pipeline.optimize(module, generator, LEVEL, unroll=True)
-        llvm_ir, ptx = str(module), str(generator.emit_assembly(module))
-    cubin, registers, stack, spills, shared = toolkit.assemble(ptx, target, entry)
-    resident = architecture.resident_blocks(kernel.warps, registers, shared) * kernel.warps
-    resources = Resources(registers, stack, spills, shared, resident / architecture.warps)
-    return GpuCode(target, llvm_ir, ptx, cubin, entry, parameters, resources, sites)
+        pipeline.optimize(module, generator, LEVEL, unroll=False)
+        llvm_ir = str(module)
+        with generating():
+            ptx = str(generator.emit_assembly(module))
+    if opcodes.intersection(ops.VERBATIM):
+        # LLVM cannot tell what version an author's own instructions need.
+        ptx = re.sub(r"(?m)^\.version .*", f".version {NEWEST_PTX}", ptx, count=1)
+    ptx, (cubin, resources) = assemble_within_a_step(ptx, target, interface.entry, kernel.warps)
+    return GpuCode(target, ptx, cubin, resources, interface, llvm_ir)

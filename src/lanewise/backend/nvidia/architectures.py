@@ -18,11 +18,13 @@ class Architecture(NamedTuple):
     reserved_shared_bytes: int = 1024
     shared_granule: int = 128
 
-    def resident_blocks(self, warps: int, registers: int, shared_bytes: int) -> int:
+    def occupancy(self, warps: int, registers: int, shared_bytes: int) -> float:
+        """For blocks of so many warps."""
         per_warp = _rounded_up(32 * max(registers, 1), _REGISTERS_PER_ALLOCATION)
         room = min(self.warps, _REGISTERS_PER_PARTITION // per_warp * _PARTITIONS)
         shared = _rounded_up(shared_bytes + self.reserved_shared_bytes, self.shared_granule)
-        return min(self.blocks, room // warps, self.shared_kib * 1024 // max(shared, 1))
+        blocks = min(self.blocks, room // warps, self.shared_kib * 1024 // max(shared, 1))
+        return blocks * warps / self.warps
 
 
 ARCHITECTURES = {

@@ -5,15 +5,22 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from lanewise.backend.gpu.vendor import Vendor
+from lanewise.backend.gpu.code import ANY_BLOCK
+from lanewise.backend.gpu.vendor import Printed, Vendor
 from lanewise.backend.llvm.arithmetic import element_of
 from lanewise.backend.llvm.writer import Function, Operand, literal
 from lanewise.backend.nvidia.faults import report_fault
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
+from lanewise.ir.ops import Trait
 from lanewise.ir.types import CONSTANT, F32, GENERIC, GLOBAL, I32, LOCAL, SHARED, Type
 
-_REGISTERS = {ops.THREAD_IDX: "tid", ops.BLOCK_IDX: "ctaid", ops.GRID_DIM: "nctaid"}
+_REGISTERS = {
+    ops.THREAD_IDX: "tid",
+    ops.BLOCK_IDX: "ctaid",
+    ops.BLOCK_DIM: "ntid",
+    ops.GRID_DIM: "nctaid",
+}
 _ALWAYS = {
     *_REGISTERS,
     *(ops.DYNAMIC_SHARED_SIZE, ops.MATH, ops.FENCE, ops.SLEEP, ops.BARRIER_COUNT),
@@ -22,7 +29,7 @@ _ALWAYS = {
 _SHUFFLES = {"index": "idx", "up": "up", "down": "down", "xor": "bfly"}
 _FENCES = {"block": "cta", "device": "gl", "system": "sys"}
 _FAST_MATH = ("sin", "cos", "tan", "exp", "log", "log2", "log10", "pow")
-_CONSTRAINTS = {"i32": "r", "i64": "l", "float": "f", "double": "d"}
+_CONSTRAINTS = {"i1": "b", "i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
 _BARRIER_ZERO = literal("i32", 0)
 
 
@@ -30,6 +37,8 @@ class Nvidia(Vendor):
     warp_size = 32
     lockstep = False
     calling_convention = "ptx_kernel"
+    variable_linkage = "dso_local"
+    by_value = "ptr", "byval"
     # LLVM wants the stack in the generic space, and finds its accesses itself.
     address_spaces: ClassVar[Mapping[Type, int]] = {
         GENERIC: 0,
@@ -46,8 +55,10 @@ class Nvidia(Vendor):
     }
 
     def attributes(self) -> dict[str, str]:
+        is_exact = self.kernel.block != ANY_BLOCK
         limits = {
-            "nvvm.reqntid": ",".join(map(str, self.kernel.block)),
+            "nvvm.reqntid": is_exact and ",".join(map(str, self.kernel.block)),
+            "nvvm.maxntid": not is_exact and self.options.max_threads,
             "nvvm.maxnreg": self.options.max_registers,
             "nvvm.minctasm": self.options.min_blocks,
         }
@@ -96,6 +107,32 @@ class Nvidia(Vendor):
                 f.call("void", "llvm.nvvm.nanosleep", *operands)
         return None
 
+    def verbatim(self, f: Function, op: Op, operands: list[Operand]) -> list[Operand]:
+        given = [
+            f.cast("ptrtoint", x, "i32" if value.type is SHARED else "i64")
+            if value.type.kind == "pointer"
+            else x
+            for value, x in zip(op.operands, operands, strict=True)
+        ]
+        elements = [element_of(result.type) for result in op.results]
+        constraints = [f"={_CONSTRAINTS[x]}" for x in elements]
+        constraints += [_CONSTRAINTS[x.element] for x in given]
+        kind, attributes = "asm", "nounwind willreturn memory(none)"
+        if op.opcode.traits & Trait.ORDERS:
+            kind, attributes = "asm sideeffect", "nounwind"
+            constraints.append("~{memory}")
+        attributes += " convergent" * bool(op.opcode.traits & Trait.CONVERGENT)
+        text = "\\" + op.attribute.encode().hex("\\")
+        call = f'{kind} "{text}", "{",".join(constraints)}"({", ".join(map(str, given))})'
+        if not elements:
+            f.do(f"call void {call} {attributes}")
+            return []
+        whole = elements[0] if len(elements) == 1 else f"{{{', '.join(elements)}}}"
+        made = f.value(whole, f"call {whole} {call} {attributes}")
+        if len(elements) == 1:
+            return [made]
+        return [f.value(x, f"extractvalue {made}, {n}") for n, x in enumerate(elements)]
+
     def _library_name(self, op: Op) -> str:
         if op.result.type is not F32:
             return f"__nv_{op.attribute}"
@@ -109,12 +146,14 @@ class Nvidia(Vendor):
         f.call("void", f"llvm.nvvm.barrier.cta.sync.{suffix}", _BARRIER_ZERO)
         return None
 
-    def printf(self, f: Function, format: bytes, arguments: Sequence[Operand]) -> None:
+    def printf(self, f: Function, format: bytes, arguments: Sequence[Printed]) -> None:
         buffer = f.stack("i64", max(len(arguments), 1))
-        for position, argument in enumerate(arguments):
-            if argument.element == "i1":
-                argument = f.select(argument, f.module.bytes(b"True\0"), f.module.bytes(b"False\0"))
-            f.do(f"store {argument}, {f.index(buffer, 'i64', position)}, align 8")
+        for position, (word, is_text) in enumerate(arguments):
+            if is_text:
+                text = f.stack("i64")
+                f.do(f"store {word}, {text}, align 8")
+                word = text
+            f.do(f"store {word}, {f.index(buffer, 'i64', position)}, align 8")
         f.call("i32", "vprintf", f.module.bytes(format + b"\0"), buffer)
 
     def fault(self, f: Function, details: Sequence[Operand], others_may_hang: bool) -> None:

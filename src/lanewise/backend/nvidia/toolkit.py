@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import re
+import shutil
 import subprocess
 import tempfile
 from functools import cache
@@ -11,6 +13,8 @@ from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 
+from lanewise.backend.nvidia.architectures import ARCHITECTURES
+from lanewise.backend.resources import Resources
 from lanewise.errors import CompileError
 
 INSTALL = "Install NVIDIA's tools with: pip install 'lanewise[cuda]'"
@@ -18,26 +22,28 @@ INSTALL = "Install NVIDIA's tools with: pip install 'lanewise[cuda]'"
 
 class Assembled(NamedTuple):
     cubin: bytes
-    registers: int
-    stack_bytes: int
-    spill_bytes: int
-    shared_bytes: int
+    resources: Resources
 
 
-def _pathfinder() -> Any:
+@cache
+def _ptxas() -> Path:
+    """That of the `cuda` extra, or else that of the user's own toolkit."""
     try:
-        from cuda import pathfinder
+        from cuda.pathfinder import find_nvidia_binary_utility
     except ImportError:
         raise CompileError("compiling for NVIDIA needs the `cuda` extra", INSTALL) from None
-    return pathfinder
+    folders = os.pathsep.join([*os.get_exec_path(), "/usr/local/cuda/bin"])
+    found = find_nvidia_binary_utility("ptxas") or shutil.which("ptxas", path=folders)
+    if found is None:
+        raise CompileError("NVIDIA's assembler, ptxas, was not found", INSTALL)
+    return Path(found).resolve()
 
 
 @cache
 def _libdevice() -> bytes:
-    pathfinder = _pathfinder()
     try:
-        return Path(pathfinder.find_bitcode_lib("device")).read_bytes()
-    except pathfinder.BitcodeLibNotFoundError:
+        return (_ptxas().parents[1] / "nvvm" / "libdevice" / "libdevice.10.bc").read_bytes()
+    except OSError:
         raise CompileError("NVIDIA's math library, libdevice, was not found", INSTALL) from None
 
 
@@ -54,22 +60,28 @@ def link_libdevice(module: Any, context: Any) -> None:
             function.linkage = "internal"
 
 
-def assemble(ptx: str, target: str, entry: str) -> Assembled:
-    ptxas = _pathfinder().find_nvidia_binary_utility("ptxas")
-    if ptxas is None:
-        raise CompileError("NVIDIA's assembler, ptxas, was not found", INSTALL)
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "kernel.ptx").write_text(ptx)
-        command = [ptxas, "--verbose", f"--gpu-name={target}", "kernel.ptx", "-o", "kernel.cubin"]
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        report = done.stdout + done.stderr
+def run_ptxas(ptx: str, target: str, *options: str) -> tuple[bytes, str]:
+    """The cubin, and what ptxas says of it."""
+    with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
+        Path(folder, "in.ptx").write_text(ptx, "utf-8")
+        command = [_ptxas(), "--verbose", f"--gpu-name={target}", *options, "in.ptx", "-o", "out"]
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=False)  # type: ignore[arg-type]
+        report = (done.stdout + done.stderr).decode(errors="replace")
         if done.returncode:
-            raise CompileError(f"ptxas refused `{entry}`:\n{report.strip()}")
-        cubin = Path(folder, "kernel.cubin").read_bytes()
+            raise CompileError(f"ptxas refused the kernel for {target}:\n{report.strip()}")
+        return Path(folder, "out").read_bytes(), report
+
+
+def assemble(ptx: str, target: str, entry: str, warps: int) -> Assembled:
+    """One entry of a module, for blocks of so many warps."""
+    cubin, report = run_ptxas(ptx, target, f"--entry={entry}")
 
     def figure(unit: str) -> int:
         return max(map(int, re.findall(rf"(\d+) {unit}", report)), default=0)
 
+    registers, shared = figure("registers"), figure("bytes smem")
     stack = figure("bytes (?:stack frame|cumulative stack size)")
-    spills, shared = figure("bytes spill stores"), figure("bytes smem")
-    return Assembled(cubin, figure("registers"), stack, spills, shared)
+    occupancy = ARCHITECTURES[target].occupancy(warps, registers, shared)
+    return Assembled(
+        cubin, Resources(registers, stack, figure("bytes spill stores"), shared, occupancy)
+    )

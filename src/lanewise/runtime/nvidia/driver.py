@@ -68,7 +68,7 @@ def call(name: str, *arguments: Any) -> list[Any]:
     status, *results = getattr(driver, name)(*arguments)
     if status != driver.CUresult.CUDA_SUCCESS:
         raise core().CUDAError(f"{status.name}: in {name}")
-    return results
+    return list(results)
 
 
 class Gpu:

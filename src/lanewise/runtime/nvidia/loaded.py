@@ -13,7 +13,7 @@ from lanewise.backend.gpu.code import FAULT_POINTER, FaultRecord, GpuCode
 from lanewise.errors import KernelError, LaunchError
 from lanewise.ir import ops
 from lanewise.runtime.geometry import Geometry
-from lanewise.runtime.gpu_targets import address_of, gpu_targets, passed_to
+from lanewise.runtime.gpu_targets import address_of, gpu_targets
 from lanewise.runtime.nvidia.borrowing import make_lenders_wait, wait_for_lenders
 from lanewise.runtime.nvidia.driver import Gpu, call, core
 from lanewise.runtime.nvidia.memory import GpuMemory, copy_bytes
@@ -45,7 +45,7 @@ class LoadedOnGpu:
 
     def launch(self, geometry: Geometry, parameters: Sequence[Any]) -> None:
         """Has ended on return if it checks, or if some array is the host's."""
-        gpu, cuda, passed = self.gpu, core(), passed_to(self.code, parameters)
+        gpu, cuda, passed = self.gpu, core(), self.code.interface.passed(parameters, geometry.grid)
         homes = [given.home for given in passed if isinstance(given, GpuMemory)]
         on_host = [given for given in passed if type(given) is np.ndarray]
         with gpu.active():
@@ -57,8 +57,8 @@ class LoadedOnGpu:
                 grid=geometry.grid, block=geometry.block, shmem_size=geometry.shared_bytes
             )
             cuda.launch(stream, config, self._kernel, *(_word(x, staging) for x in passed))
-            for given, parameter in zip(passed, self.code.parameters, strict=True):
-                if parameter.written and type(given) is np.ndarray and given.flags.writeable:
+            for given in (parameters[position] for position in self.code.interface.written):
+                if type(given) is np.ndarray and given.flags.writeable:
                     staging.start_copying_back(given)
             if stream is gpu.default_stream:
                 make_lenders_wait(homes, gpu)
@@ -120,7 +120,7 @@ def _word(given: Any, staging: Staging) -> Any:
 
 
 def _described(code: GpuCode, record: FaultRecord) -> KernelError:
-    site = code.sites[record.site]
+    site = code.interface.sites[record.site]
     block = record.block_x, record.block_y, record.block_z
     where = site.location, block, (record.thread_x, record.thread_y, record.thread_z)
     if site.opcode is ops.CHECK:

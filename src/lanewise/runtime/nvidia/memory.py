@@ -32,7 +32,8 @@ def array_at(address: int, like: Any, readonly: bool = False) -> Array:
     # NumPy refuses a null address, which other libraries give to an empty array.
     data = address or 256, readonly
     described = SimpleNamespace(__array_interface__={"version": 3, "data": data, **layout})
-    return np.asarray(described).view(like.dtype)
+    array: Array = np.asarray(described).view(like.dtype)
+    return array
 
 
 class GpuMemory(np.ndarray[Any, Any]):

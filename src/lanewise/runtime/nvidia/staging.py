@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from lanewise.backend.gpu.code import WIDEST_ACCESS
 from lanewise.ir.arithmetic import Array
-from lanewise.runtime.gpu_targets import WIDEST_ACCESS, address_of
+from lanewise.runtime.gpu_targets import address_of
 from lanewise.runtime.nvidia.driver import Gpu
 from lanewise.runtime.nvidia.memory import array_at, copy_bytes, is_dense, span_of
 

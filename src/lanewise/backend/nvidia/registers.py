@@ -1,0 +1,42 @@
+"""Caps a kernel's registers just below an occupancy step, where that costs no spill.
+
+ptxas does not weigh its last few registers against a whole block less on each multiprocessor.
+"""
+
+from __future__ import annotations
+
+import re
+
+from lanewise.backend.nvidia.architectures import ARCHITECTURES
+from lanewise.backend.nvidia.toolkit import Assembled, assemble
+
+MAX_SQUEEZE = 1.25
+"""How many times the cap a kernel may have wanted. Past that, its loads could not overlap."""
+_FEWEST = 32
+"""So many allow full occupancy on every target."""
+
+
+def assemble_within_a_step(ptx: str, target: str, entry: str, warps: int) -> tuple[str, Assembled]:
+    """The PTX, with any cap written into it, and what ptxas makes of that."""
+    best = ptx, assemble(ptx, target, entry, warps)
+    free = best[1].resources
+    head = re.search(rf"\.entry\s+{re.escape(entry)}\b[^{{;]*(?={{)", ptx)
+    if head is None or free.registers is None or re.search(r"\.(maxnreg|minnctapersm)", head[0]):
+        return best
+
+    def occupancy(registers: int) -> float:
+        return ARCHITECTURES[target].occupancy(warps, registers, free.shared_bytes)
+
+    # A block that cannot be resident at all cannot be launched, so any cap is better.
+    lowest = free.registers / MAX_SQUEEZE if free.occupancy else _FEWEST
+    for cap in range(free.registers - 1, _FEWEST - 1, -1):
+        reached = best[1].resources.occupancy or 0
+        if cap < lowest:
+            break
+        if occupancy(cap) > reached:
+            capped = f"{ptx[: head.end()]}.maxnreg {cap}\n{ptx[head.end() :]}"
+            tried = assemble(capped, target, entry, warps)
+            if reached and tried.resources.stack_bytes > free.stack_bytes:
+                break
+            best = capped, tried
+    return best
