@@ -36,7 +36,7 @@ from lanewise.ir.signature import (
     TupleArgument,
 )
 
-_LIBRARIES = ("numpy", "numba", "lanewise", "random")
+_LIBRARIES = ("numpy.", "numba.", "lanewise.runtime.", "random.")
 """Their Python functions are host code, which is not worth an error from deep within it."""
 
 
@@ -142,7 +142,7 @@ class Translator(Statements):
             given = bind(host.__name__, signature, arguments, keywords)
             return like(host, map(present, with_defaults(self.emit, signature, given).values()))
         plain = getattr(host, "py_func", host)
-        if inspect.isfunction(plain) and (plain.__module__ or "").split(".")[0] not in _LIBRARIES:
+        if inspect.isfunction(plain) and not f"{plain.__module__}.".startswith(_LIBRARIES):
             if plain not in self.emit.wrapped:
                 self.emit.wrapped[plain] = PythonFunction(plain, _numba_signature(host))
             return self._call_function(self.emit.wrapped[plain], arguments, keywords)

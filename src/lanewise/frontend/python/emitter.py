@@ -34,6 +34,7 @@ class Emitter(Builder):
         self.warp_size = warp_size
         self.debug = debug
         """Whether a division by zero faults. Correct kernels may divide so: `check` allows it."""
+        self.check = check
         self.raises = debug or check
         """Whether `assert` and `raise` act."""
         self.calls: tuple[CallSite, ...] = ()

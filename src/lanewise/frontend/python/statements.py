@@ -26,7 +26,8 @@ from lanewise.frontend.python.raising import END_THREAD
 from lanewise.frontend.python.scope import Scope
 from lanewise.frontend.python.terms import NONE, Array, Compound, Static, Term, describe, present
 from lanewise.ir import ops
-from lanewise.ir.nodes import FALSE, TRUE, Value
+from lanewise.ir.nodes import FALSE, TRUE, Value, constant
+from lanewise.ir.types import I32
 
 Block = Sequence[ast.stmt]
 Ending = Callable[[], Exits]
@@ -56,15 +57,22 @@ class Statements(Expressions):
         super().__init__(emit, scope)
         self._live = scope.definition.liveness
         self._loops: list[ast.stmt] = []
+        self._marks_end = emit.check and scope.caller is None
 
     @abstractmethod
     def returned(self, term: Term) -> Term:
         """What the caller receives for `return term`."""
 
     def run(self) -> Term:
-        ending = partial(flow.only, Way.RETURN, {RESULT: NONE})
-        exits = self._block(self.scope.definition.body, self.scope.variables, ending)
+        exits = self._block(self.scope.definition.body, self.scope.variables, self._end)
         return exits[Way.RETURN].variables[RESULT] if exits else NONE
+
+    def _end(self) -> Exits:
+        if self._marks_end:
+            # Tells the checker that this thread has not returned early, as would excuse it from
+            # the barriers that it went around.
+            self.emit.effect(ops.SLEEP, constant(I32, 0))
+        return flow.only(Way.RETURN, {RESULT: NONE})
 
     def _leave(self, way: Way, live: liveness.Names) -> Exits:
         return flow.only(way, {n: term for n, term in self.scope.variables.items() if n in live})
@@ -115,7 +123,7 @@ class Statements(Expressions):
             Way.NEXT not in ways and (top is None or Way.CONTINUE in ways)
             for ways in map(_last_ways, arms)
         ]
-        takes_rest = any(leaves) or not rest
+        takes_rest = any(leaves) or not (rest or self._marks_end)
         if takes_rest:
             staying = 1 if leaves[0] else 0
             arms[staying] = [*arms[staying], *rest]

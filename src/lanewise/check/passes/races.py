@@ -1,0 +1,124 @@
+"""Logs each access that could race, and each fence."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from lanewise.check.passes.places import Places
+from lanewise.check.passes.probes import Probes, resized, vouched
+from lanewise.check.sites import Event
+from lanewise.ir import ops, polling
+from lanewise.ir.expression import Expr
+from lanewise.ir.nodes import TRUE, Op, Region, Value
+from lanewise.ir.types import I32, SHARED
+
+_VERBS = {ops.LOAD: "reads", ops.STORE: "writes", ops.ATOMIC: "atomically updates"}
+_ODD_MULTIPLIER = 0x9E3779B1
+
+
+def probe_races(probes: Probes, places: Places) -> None:
+    tolerant = _peeks(probes) | _flag_accesses(probes, places)
+    for op in probes.own:
+        if op.opcode is ops.FENCE:
+            event = Event.BLOCK_FENCE if op.attribute == "block" else Event.DEVICE_FENCE
+            with probes.before(op):
+                probes.trace(probes.site(event, "runs a fence"))
+        elif op in places.accesses:
+            if op.opcode is ops.LOAD:
+                event = Event.PEEK if op in tolerant else Event.READ
+            else:
+                event = Event.ATOMIC if op in tolerant or op.results else Event.WRITE
+            with probes.before(op):
+                _probe(probes, places, op, event)
+
+
+def _probe(probes: Probes, places: Places, op: Op, event: Event) -> None:
+    for origin, is_here, offset in places.of(op, [*filter(places.may_race, places.origins(op))]):
+        site = probes.site(event, f"{_VERBS[op.opcode]} {places.name(origin)}")
+        granule = places.granule(origin)
+        with probes.when(is_here):
+            first = (offset >> granule.bit_length() - 1) + places.first_cell(origin)
+            change = _change(probes, op) if event is Event.WRITE else None
+            for n in range(places.accesses[op] // granule):
+                probes.trace(site, first + n, _digest(change, n, granule) if change else 0)
+
+
+def _change(probes: Probes, store: Op) -> Expr:
+    pointer, value = map(probes.of, store.operands)
+    bits = value if value.type.kind == "int" else value.bits()
+    return bits ^ pointer.convert(ops.LOAD, bits.type)
+
+
+def _digest(change: Expr, number: int, granule: int) -> Expr:
+    if granule == 8:
+        return resized(change, I32) ^ resized(change >> 32, I32) * _ODD_MULTIPLIER
+    return resized(change >> 8 * granule * number, I32) & (1 << 8 * granule) - 1
+
+
+def _flag_accesses(probes: Probes, places: Places) -> set[Op]:
+    """The loads and stores that count as atomic.
+
+    PTX says that of all `volatile` ones. In shared memory, that would hide every missing
+    `__syncwarp` in code from before Volta, so there it takes a loop that waits on the array.
+    """
+    loops = (op for op in probes.own if op.opcode is ops.LOOP)
+    polls = (value.op for loop in loops for value in polling.watched(loop) if value.op)
+    polled = {places.group(x) for op in polls if vouched(op).volatile for x in places.origins(op)}
+    return {
+        op
+        for op in places.accesses
+        if vouched(op).atomic
+        or (
+            vouched(op).volatile
+            and (
+                op.operands[0].type is not SHARED
+                or polled & {*map(places.group, places.origins(op))}
+            )
+        )
+    }
+
+
+def _peeks(probes: Probes) -> set[Op]:
+    """The loads that only steer an atomic at the same address, as in a compare-and-swap loop."""
+    atomics = list(_atomics(probes.kernel.body, []))
+    if not atomics:
+        return set()
+    numbers = _value_numbers(probes.own)
+    steering: dict[int, list[Value]] = defaultdict(list)
+    for op, conditions in atomics:
+        expected = op.operands[1:2] if op.attribute == "cas" else []
+        steering[numbers[op.operands[0]]] += conditions + expected
+    loads: dict[int, list[Op]] = defaultdict(list)
+    for op in probes.own:
+        if op.opcode is ops.LOAD and steering.get(numbers[op.operands[0]]):
+            loads[numbers[op.operands[0]]].append(op)
+    whole, found = Op(ops.IF, [TRUE], regions=[probes.kernel.body]), set[Op]()
+    for address, candidates in loads.items():
+        deciding = polling.sources(whole, steering[address])
+        found.update(op for op in candidates if op.result in deciding)
+    return found
+
+
+def _atomics(region: Region, conditions: list[Value]) -> Iterator[tuple[Op, list[Value]]]:
+    """Each with the conditions that decide whether it runs."""
+    for op in region.ops:
+        if op.opcode is ops.ATOMIC:
+            yield op, conditions
+        elif op.opcode is ops.BREAK_IF:
+            conditions = [*conditions, op.operands[0]]
+        for inner in op.regions:
+            yield from _atomics(inner, [*conditions, op.operands[0]])
+
+
+def _value_numbers(code: list[Op]) -> dict[Value, int]:
+    """Equal for values that are spelled alike."""
+    numbers: dict[Value, int] = defaultdict(lambda: len(numbers))
+    first: dict[object, Value] = {}
+    for op in code:
+        if op.opcode is ops.COPY:
+            numbers[op.result] = numbers[op.operands[0]]
+        elif op.opcode.pure or op.opcode is ops.LOAD:
+            spelling = op.opcode, op.attribute, op.result.type, *(numbers[x] for x in op.operands)
+            numbers[op.result] = numbers[first.setdefault(spelling, op.result)]
+    return numbers
