@@ -10,16 +10,17 @@ import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import DTypeLike
 
+from lanewise.backend.gpu.code import GpuOptions
 from lanewise.errors import CompileError, LaunchError
-from lanewise.frontend.cxx import Unit, is_template_name, read_ptx
-from lanewise.frontend.ptx import Program, names, translate
-from lanewise.frontend.ptx.data import initial_bytes
+from lanewise.frontend.cxx import Flavour, Unit, is_template_name, read_ptx
+from lanewise.frontend.ptx import Launch, Program, Unmodelled, names, translate
+from lanewise.frontend.ptx.data import holds_addresses, initial_bytes
 from lanewise.frontend.ptx.syntax import Function, Symbol, Variable
 from lanewise.ir.arithmetic import Array
 from lanewise.ir.nodes import Kernel
@@ -75,7 +76,7 @@ def load(
         dict(defines),
         options,
     )
-    return Module(name, unit.compile(), unit)
+    return Module(name, unit.compile(Flavour.LIGHT)[1], unit)
 
 
 class Module:
@@ -156,7 +157,7 @@ class Module:
     def _instantiate(self, unit: Unit, name: str) -> list[str]:
         before = set(self._kernels)
         try:
-            self._add(unit.compile(instance=name), name)
+            self._add(unit.compile(Flavour.LIGHT, instance=name)[1], name)
         except CompileError as error:
             problem = f"{self.name} has no kernel `{name}`, and {error.problem}"
             raise CompileError(problem, f"Its kernels are: {'; '.join(self)}.") from None
@@ -168,18 +169,8 @@ class Module:
             f for f in program.module.kernels.values() if names.demangled(f.name) not in known
         ]
         self._allocate(program)
-        faithful: dict[str, tuple[Program, Function]] = {}
-        fragile = [f for f in kernels if program.has_mask_free(f)] if self._unit else []
-        if self._unit and fragile:
-            # Optimized code may have moved an operation out of the loop that it was leaving.
-            shaped = self._unit.compile(keep_shape=True, instance=instance)
-            self._allocate(shaped)
-            faithful = {names.demangled(n): (shaped, f) for n, f in shaped.module.kernels.items()}
-        for kernel in kernels:
-            chosen = (
-                faithful[names.demangled(kernel.name)] if kernel in fragile else (program, kernel)
-            )
-            self._kernels[kernel.name] = ModuleKernel(*chosen)
+        for function in kernels:
+            self._kernels[function.name] = ModuleKernel(program, function, self._unit, instance)
         self._bind()
 
     def _allocate(self, program: Program) -> None:
@@ -212,6 +203,7 @@ class Module:
             arrays = [self._storage[variable] for variable in program.variables(function)]
             needs_table = table.size and program.may_load_addresses(function)
             kernel.implicit = (*arrays, table) if needs_table else tuple(arrays)
+            kernel.exposed = (*self._exposed, *self._storage.values()) if needs_table else ()
 
 
 def _aligned_bytes(variable: Variable) -> Array:
@@ -224,10 +216,24 @@ def _aligned_bytes(variable: Variable) -> Array:
     return room[-room.ctypes.data % alignment :][: variable.size]
 
 
+class VendorPtx(NamedTuple):
+    """What nvcc makes of a kernel when it is left to itself."""
+
+    text: str
+    program: Program
+    function: Function
+
+
 class ModuleKernel(Dispatcher):
-    def __init__(self, program: Program, function: Function) -> None:
+    exposed: tuple[Any, ...] = ()
+    """The arrays that only a pointer in memory can lead it to."""
+
+    def __init__(
+        self, program: Program, function: Function, unit: Unit | None, instance: str | None
+    ) -> None:
         super().__init__()
         self.program, self.function = program, function
+        self._unit, self._instance = unit, instance
         self.name, self.location = names.qualified(function.name), function.location
         self.parameters = c_parameters(function)
         self.number_types = [parameter.number_type for parameter in self.parameters]
@@ -244,10 +250,48 @@ class ModuleKernel(Dispatcher):
         accepted = {parameter.label: parameter.convert(given) for parameter, given in pairs}
         return accepted | {f"variable {n}": array for n, array in enumerate(self.implicit)}
 
+    def program_for(self, target: str) -> tuple[Program, Function]:
+        """The PTX to import: compiled with the target's own `__CUDA_ARCH__`."""
+        if self._unit is None:
+            return self.program, self.function
+        _, program, function = self._compiled(self._unit, Flavour.LIGHT, target)
+        if program.has_mask_free(function):
+            _, program, function = self._compiled(self._unit, Flavour.FAITHFUL, target)
+        return program, function
+
+    def vendor_ptx(self, target: str) -> VendorPtx | None:
+        """None for a PTX file, and where nvcc might change which lanes take part in something."""
+        if self._unit is None or self.program.module.is_hip:
+            return None
+        made = self._compiled(self._unit, Flavour.VENDOR, target)
+        return None if made.program.has_mask_free(made.function) else made
+
+    def _compiled(self, unit: Unit, flavour: Flavour, target: str) -> VendorPtx:
+        text, program = unit.compile(flavour, target, self._instance)
+        kernels = {names.demangled(name): f for name, f in program.module.kernels.items()}
+        function = kernels.get(names.demangled(self.function.name))
+        if function is None:
+            problem = f"`{self.name}` does not exist when {unit.name} is compiled for {target}"
+            raise CompileError(problem, "Define it for every `__CUDA_ARCH__`.", self.location)
+        return VendorPtx(text, program, function)
+
+    def gpu_options(self) -> GpuOptions:
+        limits = {name: numbers[0] for name, numbers in self.function.directives.items() if numbers}
+        registers = limits.get("maxnreg") or (self._unit.max_registers if self._unit else None)
+        return GpuOptions(max_registers=registers, min_blocks=limits.get("minnctapersm"))
+
     def translate(self, types: Sequence[Argument], setting: Setting) -> Kernel:
         self._check_block(setting)
-        name, block = self.function.name, setting.block
-        return translate(self.program, name, types, block=block, warp_size=setting.warp_size)
+        program, function = self.program_for(setting.target)
+        twins = {names.demangled(x.name): x for x in program.variables(function)}
+        passed = [
+            twins.get(names.demangled(x.name), x) for x in self.program.variables(self.function)
+        ]
+        if setting.target != "cpu" and (linked := next(filter(holds_addresses, passed), None)):
+            problem = f"`{names.plain(linked.name)}` starts with the address of another variable"
+            raise Unmodelled(problem, "Run this kernel on the CPU.", self.location)
+        launch = Launch(setting.block, setting.warp_size, setting.target, setting.check)
+        return translate(program, function, types, passed, launch)
 
     def _check_block(self, setting: Setting) -> None:
         directives, threads = self.function.directives, math.prod(setting.block)

@@ -6,7 +6,8 @@ import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from enum import Enum
 from pathlib import Path
 
 from lanewise.errors import CompileError
@@ -14,9 +15,9 @@ from lanewise.frontend.cxx.nvcc import run_nvcc
 from lanewise.frontend.ptx import Program, parse
 
 _OUR_HEADERS = str(Path(__file__).with_name("include"))
-_FLAGS = ("-arch=compute_80", "-w", "--expt-relaxed-constexpr", "--extended-lambda")
-# Higher levels merge warp operations across the arms of a branch.
-_LIGHTLY_OPTIMIZED = ("-Ofc=min", "-lineinfo")
+_FLAGS = ("-w", "--expt-relaxed-constexpr", "--extended-lambda")
+_USUAL_ARCHITECTURE = "80"
+_ARCHITECTURE_FLAG = re.compile(r"-arch\b|--gpu-architecture|-gencode|--generate-code")
 _PRELUDE = "#define cudaThreadSynchronize cudaDeviceSynchronize\n"
 
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w ,.]*\))?")
@@ -24,6 +25,16 @@ _TEMPLATE = re.compile(r"[\w:]+\s*<[\w\s:,<>*+\-.()]*>")
 _SYSTEM_HEADER = re.compile(
     r"/(nvidia/cu\w+|cuda[-\w.]*(/targets/[^/]+)?|usr(/lib/gcc/.*)?)/include/"
 )
+
+
+class Flavour(Enum):
+    """How far nvcc optimizes."""
+
+    LIGHT = ("-Ofc=min", "-lineinfo")
+    """Higher levels merge warp operations across the arms of a branch."""
+    FAITHFUL = ("-G",)
+    """Leaves the control flow as the source has it. Even `LIGHT` moves code out of a loop."""
+    VENDOR = ()
 
 
 def is_template_name(name: str) -> bool:
@@ -51,12 +62,24 @@ class Unit:
     includes: Sequence[str]
     defines: Mapping[str, object]
     flags: Sequence[str]
+    _compiled: dict[object, tuple[str, Program]] = field(default_factory=dict)
 
-    def compile(self, *, keep_shape: bool = False, instance: str | None = None) -> Program:
-        """`keep_shape` leaves the control flow just as the source has it, at a price in speed.
+    def compile(
+        self, flavour: Flavour, target: str = "cpu", instance: str | None = None
+    ) -> tuple[str, Program]:
+        """The PTX, as text and parsed.
 
         `instance` names a kernel template, with its arguments, that the file does not instantiate.
         """
+        names_own = any(_ARCHITECTURE_FLAG.match(flag) for flag in self.flags)
+        number = target[3:] if target.startswith("sm_") else _USUAL_ARCHITECTURE
+        architecture = () if names_own else (f"-arch=compute_{number}",)
+        key = (*_FLAGS, *architecture, *flavour.value, *self.flags), instance
+        if key not in self._compiled:
+            self._compiled[key] = self._run(*key)
+        return self._compiled[key]
+
+    def _run(self, flags: Sequence[str], instance: str | None) -> tuple[str, Program]:
         with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
             unit, source = Path(folder, "unit.cu"), self.name
             if self.text is not None:
@@ -64,10 +87,15 @@ class Unit:
                 Path(source).write_text(self.text, "utf-8", errors="replace")
             unit.write_bytes(os.fsencode(self._wrapper(source, instance)))
             renamed = {source: self.name, str(unit): "<options>"}
-            flags = [*_FLAGS, *(["-G"] if keep_shape else _LIGHTLY_OPTIMIZED), *self.flags]
             ptx = run_nvcc(unit, flags, [*self.includes, _OUR_HEADERS], renamed)
         name = f"<PTX of {self.name}>"
-        return Program(parse(ptx, name, lambda file: renamed.get(file) or _own_name(file)))
+        return ptx, Program(parse(ptx, name, lambda file: renamed.get(file) or _own_name(file)))
+
+    @property
+    def max_registers(self) -> int | None:
+        """This flag is for the assembler, so the PTX does not show it."""
+        found = re.search(r"-maxrregcount[= ](\d+)", " ".join(self.flags))
+        return int(found[1]) if found else None
 
     def __post_init__(self) -> None:
         for folder in self.includes:

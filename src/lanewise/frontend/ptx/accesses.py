@@ -8,13 +8,16 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.ir import ops
-from lanewise.ir.nodes import Value
-from lanewise.ir.ops import Opcode, Trait
+from lanewise.ir.ops import Opcode, Trait, Vouched
 
 WINDOW_BYTES = 2**32
 WINDOWS = {"shared": 0x7D << 56, "local": 0x7E << 56}
 """Where these spaces lie among generic addresses: beyond any address of the host. A shared address
 counts from its window. An address in any other space is its own generic address."""
+CONSTANTS = 0x7C << 56
+"""Where the compiler's own tables and strings lie."""
+
+NOTHING, POLLED = Vouched(), Vouched(atomic=True)
 
 
 class Access(NamedTuple):
@@ -24,6 +27,7 @@ class Access(NamedTuple):
     """`generic`, or the state space that the instruction names."""
     update: str | None = None
     """That of an atomic."""
+    vouched: Vouched = NOTHING
 
 
 def _opcode(name: str, traits: Trait) -> Opcode:
@@ -36,17 +40,5 @@ LOAD = _opcode("raw_load", ops.LOAD.traits)
 """Has a result for each of the consecutive elements that it reads."""
 STORE = _opcode("raw_store", ops.STORE.traits)
 ATOMIC = _opcode("raw_atomic", ops.ATOMIC.traits)
-
-
-def static_address(address: Value) -> tuple[object, int] | None:
-    """The variable and the offset into it, where both are plain to see."""
-    offset = 0
-    while (op := address.op) and op.opcode in (ops.ADD, ops.ZEXT, ops.TRUNC):
-        if op.opcode is ops.ADD:
-            if op.operands[1].number is None:
-                return None
-            offset += op.operands[1].number
-        address = op.operands[0]
-    if op is None or op.opcode is not ADDRESS:
-        return None
-    return op.attribute, (offset + WINDOW_BYTES // 2) % WINDOW_BYTES - WINDOW_BYTES // 2
+POINTER = _opcode("raw_pointer", ops.LOAD.traits)
+"""The pointer for an address, for an instruction that makes the access itself."""

@@ -6,6 +6,7 @@ import struct
 from collections.abc import Callable
 
 from lanewise.errors import CompileError
+from lanewise.frontend.ptx import names
 from lanewise.frontend.ptx.syntax import (
     Address,
     Generic,
@@ -14,9 +15,26 @@ from lanewise.frontend.ptx.syntax import (
     Operand,
     Symbol,
     Variable,
+    leaves,
 )
 
 _FLOAT_FORMATS = {32: "<f", 64: "<d"}
+
+
+def holds_addresses(variable: Variable) -> bool:
+    return any(isinstance(x, Variable) for operand in variable.initial for x in leaves(operand))
+
+
+def constant_bytes(variable: Variable) -> bytes | None:
+    """The contents of a string or table that the compiler made, which can be part of the code."""
+    is_plain = all(isinstance(operand, Immediate) for operand in variable.initial)
+    if (
+        names.is_from_source(variable.name)
+        or variable.space not in ("global", "const")
+        or not is_plain
+    ):
+        return None
+    return initial_bytes(variable, lambda _: 0).ljust(variable.size, b"\0")
 
 
 def initial_bytes(variable: Variable, address_of: Callable[[Variable | Symbol], int]) -> bytes:

@@ -4,35 +4,51 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from lanewise.errors import CompileError, Dim3
 from lanewise.frontend.ptx import names
 from lanewise.frontend.ptx.graph import EXITED
 from lanewise.frontend.ptx.machine import Machine
 from lanewise.frontend.ptx.parameters import Piece
-from lanewise.frontend.ptx.pointers import Root, resolve_pointers
+from lanewise.frontend.ptx.pointers import resolve_pointers
 from lanewise.frontend.ptx.program import Program
+from lanewise.frontend.ptx.roots import Root
 from lanewise.frontend.ptx.step import Step
 from lanewise.frontend.ptx.syntax import B64, Function, Instruction, Variable
+from lanewise.frontend.ptx.verbatim import name_spaces
 from lanewise.frontend.ptx.walk import Walk
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, Kernel, Value, constant
 from lanewise.ir.signature import Argument, ArrayArgument, ScalarArgument, TupleArgument
-from lanewise.ir.types import GLOBAL, I32, I64, SCALARS, Type, integer
+from lanewise.ir.types import GLOBAL, I64, SCALARS, Type, integer
+
+
+class Launch(NamedTuple):
+    """All that shapes a kernel's IR but its arguments."""
+
+    block: Dim3
+    warp_size: int = 32
+    target: str = "cpu"
+    check: bool = False
 
 
 def translate(
-    program: Program, name: str, arguments: Sequence[Argument], *, block: Dim3, warp_size: int
+    program: Program,
+    function: Function,
+    arguments: Sequence[Argument],
+    variables: Sequence[Variable],
+    launch: Launch,
 ) -> Kernel:
     """The IR of a kernel for arguments of these types.
 
     First comes an argument for each of the kernel's parameters. An array stands for a pointer to
     its first element, or, where the parameter is a struct, holds the struct's bytes. A tuple is its
-    items' bytes, one after another. Then comes an array for each of `program.variables(kernel)`.
-    Last may come a table of other arrays, with an int64 address and size in each row.
+    items' bytes, one after another. Then comes an array for each of `variables`. Last may come a
+    table of other arrays, with an int64 address and size in each row.
     """
-    function = program.module.kernels[name]
-    machine = Machine(program.module, block, warp_size)
+    block, warp_size, target, check = launch
+    machine = Machine(program.module, warp_size, target, check or target == "cpu")
     machine.builder.location = function.location
     receiver = _Receiver(Step(machine, Instruction("entry", (), (), function.location)))
     walk, given = Walk(machine, program, function), iter(arguments)
@@ -40,7 +56,7 @@ def translate(
         receiver.parameter(parameter, next(given), f"argument {n + 1}", walk)
         for n, parameter in enumerate(_parameters(function))
     ]
-    for variable in program.variables(function):
+    for variable in variables:
         label = f"`{names.plain(variable.name)}`"
         receiver.arrays[variable] = receiver.array(next(given), label, variable.space)._replace(
             element=0
@@ -53,11 +69,13 @@ def translate(
     walk.run(receiver.s, pieces)
     builder.location = function.location
     code, body.ops = body.ops, prologue
-    _clear(receiver.s, machine.zeroed)
+    _clear(receiver.s, list(machine.scratch.values()))
     body.ops += code
     builder.effect(ops.YIELD)
-    resolve_pointers(machine, receiver.arrays, table, names.plain)
-    return Kernel(names.plain(name), body, block, warp_size)
+    resolve_pointers(machine, receiver.arrays, table)
+    if machine.is_nvidia:
+        name_spaces(body)
+    return Kernel(names.plain(function.name), body, block, warp_size)
 
 
 def _parameters(kernel: Function) -> list[Variable]:
@@ -70,10 +88,9 @@ def _parameters(kernel: Function) -> list[Variable]:
 
 def _clear(s: Step, variables: list[Variable]) -> None:
     for variable in variables:
-        s.store(
-            "shared", s.machine.address_of(variable), *[constant(I32, 0)] * (variable.size // 4)
-        )
-    if variables:
+        zeros = [constant(I64, 0)] * (variable.size // 8)
+        s.store(variable.space, s.machine.address_of(variable), *zeros)
+    if any(variable.space == "shared" for variable in variables):
         s.builder.effect(ops.BARRIER)
 
 
@@ -131,11 +148,14 @@ class _Receiver:
             [self.next(I64, f"{label}.{field}[{axis}]") for axis in range(argument.ndim)]
             for field in ("shape", "strides")
         )
-        low, size, is_empty = constant(I64, 0), constant(I64, element), FALSE
-        for extent, stride in zip(extents, strides, strict=True):
-            reach = s.op(ops.MUL, s.op(ops.MAX, s.op(ops.SUB, extent, 1), 0), stride)
-            low = s.op(ops.ADD, low, s.op(ops.MIN, reach, 0))
-            size = s.op(ops.ADD, size, s.op(ops.MAX, reach, s.op(ops.SUB, 0, reach)))
-            is_empty = s.op(ops.OR, is_empty, s.op(ops.EQ, extent, 0))
-        size = s.op(ops.SELECT, is_empty, 0, size)
+        low, size = constant(I64, 0), constant(I64, element)
+        # Written so that, for a contiguous array, little is left but the product of its extents.
+        for extent, stride in zip(reversed(extents), reversed(strides), strict=True):
+            step = s.op(ops.MAX, stride, s.op(ops.SUB, 0, stride))
+            overhang = s.op(ops.MUL, s.op(ops.MIN, extent, 1), s.op(ops.SUB, size, step))
+            size = s.op(ops.ADD, s.op(ops.MUL, step, extent), overhang)
+            back = s.op(ops.MUL, s.op(ops.SUB, extent, 1), s.op(ops.MIN, stride, 0))
+            low = s.op(ops.ADD, low, back)
+        for extent in extents[1:]:
+            size = s.op(ops.MUL, size, s.op(ops.MIN, extent, 1))
         return Root(label, space, pointer, s.op(ops.BITCAST, pointer, type=I64), low, size, element)

@@ -10,6 +10,7 @@ from lanewise.frontend.ptx.instructions.warps import shuffle
 from lanewise.frontend.ptx.parameters import Piece, extract
 from lanewise.frontend.ptx.printing import print_formatted, strings_at
 from lanewise.frontend.ptx.program import ACTIVEMASK
+from lanewise.frontend.ptx.recursion import OVERFLOW, STACK_BYTES
 from lanewise.frontend.ptx.step import Step
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, constant
@@ -33,6 +34,11 @@ def _assertion_failed(s: Step, message: Value, *_: Value) -> None:
     s.builder.effect(ops.TRAP, attribute=f"assertion failed: {tests}".removesuffix(": "))
 
 
+def _overflow(s: Step) -> None:
+    problem = f"this recursion needs more than {STACK_BYTES} bytes of stack"
+    s.builder.effect(ops.TRAP, attribute=problem)
+
+
 def _ballot(s: Step, mask: Value, vote: Value) -> Value:
     return s.op(ops.BALLOT, mask, s.op(ops.NOT, s.op(ops.EQ, vote, 0)))
 
@@ -51,6 +57,7 @@ def _shuffle(mode: str, s: Step, mask: Value, value: Value, step: Value, width: 
 BUILTINS = {
     "vprintf": Builtin(print_formatted, (I64, I64)),
     "__assertfail": Builtin(_assertion_failed, (I64, I64, I32, I64, I64)),
+    OVERFLOW: Builtin(_overflow, ()),
     ACTIVEMASK: Builtin(lambda s: s.op(ops.ACTIVEMASK), ()),
     "__lanewise_ballot": Builtin(_ballot, (I64, I32)),
     "__lanewise_match": Builtin(lambda s, *given: s.op(ops.MATCH, *given), (I64, I64)),

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from lanewise.frontend.ptx.graph import EXITED, Block, Graph
 from lanewise.frontend.ptx.machine import CARRY
 from lanewise.frontend.ptx.parameters import Cells
-from lanewise.frontend.ptx.syntax import Instruction, Operand, Register, leaves
+from lanewise.frontend.ptx.syntax import Instruction, Register
 
 
 class Liveness:
@@ -74,13 +74,9 @@ def _summary(block: Block, cells: Cells) -> tuple[_Registers, _Registers, _Regis
     return exposed, written, replaced
 
 
-def _registers(operands: Iterable[Operand | None]) -> list[Register]:
-    return [x for operand in operands if operand for x in leaves(operand) if type(x) is Register]
-
-
 def _effects(instruction: Instruction, cells: Cells) -> tuple[list[Register], list[Register]]:
     operands, first = instruction.operands, int(instruction.has_destination)
-    reads, writes = _registers((instruction.guard, *operands[first:])), _registers(operands[:first])
+    reads, writes = instruction.reads(), instruction.writes()
     match instruction.opcode:
         case "ld":
             reads += cells.touched_by(instruction)

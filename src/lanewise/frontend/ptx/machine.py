@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lanewise.errors import Dim3
 from lanewise.frontend.ptx import accesses
-from lanewise.frontend.ptx.syntax import PRED, Module, Register, Variable
+from lanewise.frontend.ptx.syntax import B64, PRED, Module, Register, Variable
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Op, Value, constant
@@ -20,9 +19,12 @@ Changes = dict[Register, Value]
 
 
 class Machine:
-    def __init__(self, module: Module, block: Dim3, warp_size: int) -> None:
+    def __init__(self, module: Module, warp_size: int, target: str, checks: bool) -> None:
         self.module = module
-        self.block = block
+        self.target = target
+        self.is_nvidia = target.startswith("sm_")
+        self.checks = checks
+        """Whether the target's code will keep the bounds checks."""
         self.warp_size = warp_size
         self.lanes = warp_size if module.is_hip else 32
         """The width of a warp as the source sees it. One of the machine's may hold two."""
@@ -30,12 +32,14 @@ class Machine:
         self.values: dict[Register, Value] = {}
         self.instructions = 0
         """How many have been emitted."""
-        self.fusable: set[Op] = set()
-        """The multiplies that may become part of a fused multiply-add."""
-        self.variables: dict[Hashable, Variable] = {}
-        """Memory that instructions keep for themselves, under keys of their choosing."""
-        self.zeroed: list[Variable] = []
-        """Shared variables of 32-bit words that must be zero when the block starts."""
+        self.unmodelled: set[Op] = set()
+        """The instructions that pass through although nothing here knows what they do."""
+        self.factors: dict[Value, tuple[Value, Value]] = {}
+        """Those of each product that may become part of a fused multiply-add."""
+        self.flushed: set[Value] = set()
+        """Floats that are known not to be subnormal."""
+        self.scratch: dict[str, Variable] = {}
+        """Memory that instructions keep for themselves. It is zero when the block starts."""
         self.overwritten: list[dict[Register, Value | None]] = [{}]
         """What registers held on entry to each open scope that has since written them."""
 
@@ -62,6 +66,10 @@ class Machine:
 
     def address_of(self, variable: Variable) -> Value:
         return self.builder.append(accesses.ADDRESS, (), [I64], variable).result
+
+    def address_of_scratch(self, name: str, space: str, words: int) -> Value:
+        fresh = Variable(name, space, B64, words, 8, True, self.builder.location)
+        return self.address_of(self.scratch.setdefault(name, fresh))
 
     def convert(self, value: Value, to: Type, signed: bool = False) -> Value:
         """The same bits as another type: cut off, or extended, where the widths differ."""

@@ -65,7 +65,9 @@ def matching(asked: str, mangled: Iterable[str]) -> list[str]:
 
 def is_from_source(name: str) -> bool:
     """As opposed to a variable that a compiler made up, such as that of a string."""
-    return not re.match(r"__|.*\$", name)
+    return not re.match(
+        r"\$str|_*\$_str|__(cudart|const|unnamed|lanewise|PRETTY_FUNCTION|func)_", name
+    )
 
 
 def parameter_types(name: str) -> list[str]:

@@ -62,7 +62,7 @@ class Cells:
                     x for x in named if type(x) is Variable and x.space == "param"
                 )
         self._cells = {
-            variable: [cell for gap in pairwise(sorted(places)) for cell in _cells(*gap)]
+            variable: [cell for gap in pairwise(sorted(places)) for cell in cut_into_cells(*gap)]
             for variable, places in cuts.items()
             if variable not in self.in_memory
         }
@@ -105,7 +105,7 @@ class Cells:
             base = s.machine.address_of(holder)
             return [
                 (at, s.load("param", s.op(ops.ADD, base, at), cell.type.ir)[0])
-                for at, cell in _cells(0, holder.size)
+                for at, cell in cut_into_cells(0, holder.size)
             ]
         return [(at, s.read_as_is(cell)) for at, cell in self.of(holder, offsets)]
 
@@ -124,7 +124,7 @@ class Cells:
                 s.machine.assign(cell, exact[at] if fits else extract(s, pieces, at, cell.type.ir))
 
 
-def _cells(start: int, stop: int) -> Iterable[tuple[int, Register]]:
+def cut_into_cells(start: int, stop: int) -> Iterable[tuple[int, Register]]:
     while start < stop:
         size = next(n for n in (8, 4, 2, 1) if start + n <= stop and start % n == 0)
         yield start, Register("parameter", TYPES[f"b{8 * size}"])

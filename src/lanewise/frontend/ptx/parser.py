@@ -342,19 +342,21 @@ class _Parser:
         operand: Operand
         if word == "[":
             tokens.next()
-            base = self.simple_operand()
-            operand = base if isinstance(base, Address) else Address(base, 0)
+            parts = [self.simple_operand()]
             while tokens.accept(","):
                 # Textures and tensors have coordinates too.
-                more = Group(self.operands("}")) if tokens.accept("{") else self.simple_operand()
-                operand = Address(Group((operand.base, more)), 0)
+                is_vector = tokens.accept("{")
+                parts.append(Group(self.operands("}")) if is_vector else self.simple_operand())
             tokens.expect("]")
-            return operand
+            base = parts[0] if len(parts) == 1 else Group(tuple(parts), "[]")
+            place = base if isinstance(base, Address) else Address(base, 0)
+            return place._replace(in_brackets=True)
         if word == "{" or (word == "(" and (is_name(tokens.peek(1)) or tokens.peek(1) == ")")):
-            operand = Group(self.operands("}" if tokens.next() == "{" else ")"))
+            brackets = "{}" if tokens.next() == "{" else "()"
+            operand = Group(self.operands(brackets[1]), brackets)
         else:
             operand = self.simple_operand()
-        return Group((operand, self.simple_operand())) if tokens.accept("|") else operand
+        return Group((operand, self.simple_operand()), "|") if tokens.accept("|") else operand
 
     def simple_operand(self) -> Operand:
         tokens, word = self.tokens, self.tokens.peek()

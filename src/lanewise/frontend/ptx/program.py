@@ -6,15 +6,18 @@ from collections.abc import Callable
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from lanewise.errors import CompileError
+from lanewise.frontend.ptx.data import constant_bytes
 from lanewise.frontend.ptx.graph import EXITED, Graph
 from lanewise.frontend.ptx.liveness import Liveness
 from lanewise.frontend.ptx.parameters import Cells
+from lanewise.frontend.ptx.recursion import flattened
 from lanewise.frontend.ptx.structure import Node, structure
 from lanewise.frontend.ptx.syntax import (
     Function,
+    Group,
     Instruction,
     Module,
-    Operand,
     Register,
     Symbol,
     Variable,
@@ -37,6 +40,7 @@ class Program:
         self.shape = cache(self._shape)
         self.variables = cache(self._variables)
         self.reached = cache(self._reached)
+        self._called = cache(self._called_uncached)
         self._contains = cache(self._contains_uncached)
 
     @cached_property
@@ -58,11 +62,15 @@ class Program:
 
     def _reached(self, function: Function) -> list[Function]:
         """The function, and all that it may call."""
-        found, seen = [function], {function}
-        for caller in found:
-            for instruction in caller.instructions:
-                found += [callee for callee in self.callees(instruction) if callee not in seen]
-                seen.update(self.callees(instruction))
+        return list({function: None} | self._called(function, True))
+
+    def _called_uncached(self, function: Function, by_pointer: bool) -> dict[Function, None]:
+        found: dict[Function, None] = {}
+        pending = [function]
+        for caller in pending:
+            for call in (x for x in caller.calls if by_pointer or x.callee):
+                pending += [callee for callee in self.callees(call) if callee not in found]
+                found |= dict.fromkeys(self.callees(call))
         return found
 
     def _contains_uncached(self, function: Function, test: Callable[[Instruction], bool]) -> bool:
@@ -78,7 +86,17 @@ class Program:
     def has_mask_free(self, function: Function) -> bool:
         return self._contains(function, _is_mask_free)
 
+    def _cycle(self, function: Function) -> list[Function]:
+        """The functions that it calls, and that call it in turn, not counting calls by pointer."""
+        return [x for x in self._called(function, False) if function in self._called(x, False)]
+
     def _shape(self, function: Function) -> Shape:
+        _drop_unread_predicates(function)
+        if cycle := self._cycle(function):
+            if self.has_mask_free(function):
+                problem = "a recursive function cannot use a warp operation that has no mask"
+                raise CompileError(problem, "Write the recursion as a loop.", function.location)
+            function = flattened(function, cycle)
         graph = Graph(function, lambda call: self._leads_to(call, _is_exit))
         cells = Cells(function)
         results = [x for x in function.results if isinstance(x, Register)]
@@ -97,12 +115,20 @@ class Program:
         return [x for x in found if x.space in ("global", "const")]
 
     def _variables(self, kernel: Function) -> list[Variable]:
-        """The global and constant variables that the kernel names."""
-        operands: list[Operand] = [
-            x for f in self.reached(kernel) for i in f.instructions for x in i.operands
-        ]
-        named = (x for operand in operands for x in leaves(operand) if isinstance(x, Variable))
-        return list(dict.fromkeys(x for x in named if x.space in ("global", "const")))
+        """The global and constant variables that the kernel names, and a launch must pass."""
+        named = (x for function in self.reached(kernel) for x in function.variables)
+        outer = dict.fromkeys(x for x in named if x.space in ("global", "const"))
+        return [x for x in outer if constant_bytes(x) is None]
+
+
+def _drop_unread_predicates(function: Function) -> None:
+    """nvcc gives every shuffle a second result, which says whether its source was in range."""
+    shuffles = [x for x in function.instructions if x.opcode == "shfl" and x.operands]
+    read = {x for i in function.instructions for x in i.reads()} if shuffles else set()
+    for shuffle in shuffles:
+        match shuffle.operands[0]:
+            case Group((result, predicate)) if predicate not in read:
+                shuffle.operands = result, *shuffle.operands[1:]
 
 
 def _loads_64_bits(instruction: Instruction) -> bool:

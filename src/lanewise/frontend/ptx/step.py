@@ -18,9 +18,9 @@ from typing import Any
 
 from lanewise.errors import CompileError
 from lanewise.frontend.ptx import accesses
-from lanewise.frontend.ptx.accesses import Access
+from lanewise.frontend.ptx.accesses import NOTHING, Access
 from lanewise.frontend.ptx.machine import Machine
-from lanewise.frontend.ptx.special_registers import special_register
+from lanewise.frontend.ptx.special_registers import is_special, special_register
 from lanewise.frontend.ptx.syntax import (
     TYPES,
     Address,
@@ -36,7 +36,7 @@ from lanewise.frontend.ptx.syntax import (
 )
 from lanewise.ir import ops
 from lanewise.ir.nodes import Region, Value, constant, undefined
-from lanewise.ir.ops import Opcode
+from lanewise.ir.ops import Opcode, Vouched
 from lanewise.ir.types import BOOL, F32, F64, I32, I64, SCALARS, Type, integer
 
 Handler = Callable[["Step"], None]
@@ -69,9 +69,13 @@ def having(*modifiers: str) -> Claim:
     return lambda instruction: not wanted.isdisjoint(instruction.modifiers)
 
 
-def execute(machine: Machine, instruction: Instruction) -> None:
+class Unmodelled(CompileError):
+    """The instruction may be valid, but no handler knows what it does."""
+
+
+def execute(step: Step) -> None:
     """Emits the instruction as if it had no guard."""
-    step = Step(machine, instruction)
+    instruction = step.instruction
     for claims, handler in _HANDLERS.get(instruction.opcode, ()):
         if claims is None or claims(instruction):
             handler(step)
@@ -92,13 +96,16 @@ class Step:
         self.modifiers = list(instruction.modifiers)
         """Those not yet taken."""
         self.seen: set[int] = set()
+        self._overwritten: list[tuple[Register, Value | None]] = []
 
     # Errors
 
     def unmodelled(self) -> CompileError:
-        return CompileError(
-            f"the PTX instruction `{self.instruction.name}` is not supported",
-            f"Write this part of the kernel without `{self._text()}`.",
+        remedy = f"Write this part of the kernel without `{self._text()}`"
+        name, target = self.instruction.name, self.machine.target
+        return Unmodelled(
+            f"the PTX instruction `{name}` is not supported for the target {target}",
+            f"{remedy}." if self.machine.is_nvidia else f"{remedy}, or compile it for NVIDIA.",
             self.builder.location,
         )
 
@@ -182,23 +189,24 @@ class Step:
     def _value(self, operand: Operand) -> Value:
         match operand:
             case Register():
-                return self.machine.values.get(operand) or undefined(self._held(operand))
+                return self.machine.values.get(operand) or undefined(self.held(operand))
             case Variable():
                 return self.machine.address_of(operand)
             case Negated(predicate):
                 return self.op(ops.NOT, self.read(predicate, BOOL))
-            case Address(Variable() as variable, offset):
-                return self.op(ops.ADD, self.machine.address_of(variable), offset)
+            case Address(Variable() | Register() as base, offset, False):
+                return self.op(ops.ADD, self.read(base, I64), offset)
             case Symbol(name):
                 if value := special_register(self.machine, name):
                     return value
                 if name in self.machine.module.functions:
                     return constant(I64, self.machine.module.function_address(name))
-                problem = f"`{name}` is neither declared nor a special register that is supported"
-                raise CompileError(problem, "", self.builder.location)
+                if is_special(name):
+                    raise self.unmodelled()
+                raise self.malformed(f"`{name}` is not declared")
         raise self.malformed("an operand is of the wrong kind")
 
-    def _held(self, register: Register) -> Type:
+    def held(self, register: Register) -> Type:
         if register.type.bits > 64:
             raise self.unmodelled()
         return register.type.ir
@@ -224,12 +232,17 @@ class Step:
             return
         if not isinstance(register, Register):
             raise self.malformed("the destination is not a declared register")
-        held = self._held(register)
+        held = self.held(register)
         if (value.type is BOOL) != (held is BOOL) or held.bits < value.type.bits:
             raise self.malformed(f"`{register.name}` has the wrong type")
         if held.bits > value.type.bits:
             value = self.machine.convert(value, held, signed)
+        self._overwritten.append((register, self.machine.values.get(register)))
         self.machine.assign(register, value)
+
+    def undo_writes(self) -> None:
+        for register, before in reversed(self._overwritten):
+            self.machine.assign(register, before or undefined(register.type.ir))
 
     # Emission
 
@@ -288,19 +301,23 @@ class Step:
     def address(self, which: int | Operand) -> Value:
         """The address that `[base+offset]` stands for."""
         operand = self.operand(which)
-        if not isinstance(operand, Address):
+        if not isinstance(operand, Address) or not operand.in_brackets:
             raise self.malformed("expected an address in brackets")
         narrow = isinstance(operand.base, Register) and operand.base.type.bits <= 32
         base = self.read(operand.base, I32 if narrow else I64)
         return self.op(ops.ADD, base, operand.offset) if operand.offset else base
 
-    def load(self, space: str, address: Value, type: Type, count: int = 1) -> list[Value]:
+    def load(
+        self, space: str, address: Value, type: Type, count: int = 1, vouched: Vouched = NOTHING
+    ) -> list[Value]:
         """Reads `count` consecutive elements."""
-        return self.builder.append(accesses.LOAD, [address], [type] * count, Access(space)).results
+        access = Access(space, vouched=vouched)
+        return self.builder.append(accesses.LOAD, [address], [type] * count, access).results
 
-    def store(self, space: str, address: Value, *values: Value) -> None:
+    def store(self, space: str, address: Value, *values: Value, vouched: Vouched = NOTHING) -> None:
         """Writes consecutive elements of one type."""
-        self.builder.effect(accesses.STORE, address, *values, attribute=Access(space))
+        access = Access(space, vouched=vouched)
+        self.builder.effect(accesses.STORE, address, *values, attribute=access)
 
     def atomic(self, space: str, address: Value, update: str, *operands: Value) -> Value:
         """Applies one of `ops.ATOMIC_UPDATES`, and gives the old value."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -97,9 +97,10 @@ class Negated(NamedTuple):
 
 
 class Group(NamedTuple):
-    """`{a, b}`, `(a, b)` or `a|b`."""
+    """`{a, b}`, `(a, b)`, `[a, b]` or `a|b`."""
 
     items: tuple[Operand, ...]
+    brackets: str = "{}"
 
 
 class Address(NamedTuple):
@@ -107,6 +108,7 @@ class Address(NamedTuple):
 
     base: Operand
     offset: int
+    in_brackets: bool = False
 
 
 class Generic(NamedTuple):
@@ -138,12 +140,31 @@ class Instruction:
 
     @property
     def has_destination(self) -> bool:
-        """Whether it writes its first operand, and does not read it."""
+        """Whether it writes its first operand."""
         if not self.operands or isinstance(self.operands[0], Address):
             return False
         if self.opcode == "call":
             return isinstance(self.operands[0], Group)
         return self.opcode not in _NO_DESTINATION or "red" in self.modifiers
+
+    def reads(self) -> list[Register]:
+        first = self.has_destination and not self.accumulates
+        return _registers((self.guard, *self.operands[first:]))
+
+    def writes(self) -> list[Register]:
+        return _registers(self.operands[: self.has_destination])
+
+    @property
+    def accumulates(self) -> bool:
+        """Whether it reads its destination too."""
+        return self.opcode == "wgmma"
+
+    def results_and_arguments(self) -> tuple[tuple[Operand, ...], tuple[Operand, ...]]:
+        """Of a call."""
+        first = int(self.has_destination)
+        lists = self.operands[:first], self.operands[first + 1 : first + 2]
+        results, arguments = (x[0].items if x and isinstance(x[0], Group) else () for x in lists)
+        return results, arguments
 
     @property
     def callee(self) -> str | None:
@@ -170,6 +191,17 @@ class Function:
     def instructions(self) -> list[Instruction]:
         return [item for item in self.body or () if isinstance(item, Instruction)]
 
+    @cached_property
+    def calls(self) -> list[Instruction]:
+        return [x for x in self.instructions if x.opcode == "call"]
+
+    @property
+    def variables(self) -> list[Variable]:
+        """Those that its own instructions name."""
+        operands = (x for i in self.instructions for x in i.operands if type(x) is not Register)
+        named = (x for operand in operands for x in leaves(operand) if isinstance(x, Variable))
+        return list(dict.fromkeys(named))
+
 
 @dataclass(eq=False)
 class Module:
@@ -189,6 +221,16 @@ class Module:
     def function_address(self, name: str) -> int:
         """Code has no address here, so a function stands for a number that is no one else's."""
         return 16 * (1 + list(self.functions).index(name))
+
+
+def _registers(operands: Iterable[Operand | None]) -> list[Register]:
+    found: list[Register] = []
+    for operand in operands:
+        if type(operand) is Register:
+            found.append(operand)
+        elif operand is not None and type(operand) is not Immediate:
+            found += [x for x in leaves(operand) if type(x) is Register]
+    return found
 
 
 def leaves(operand: Operand) -> Iterator[Operand]:

@@ -7,14 +7,16 @@ from functools import reduce
 from typing import NamedTuple
 
 from lanewise.errors import CompileError
+from lanewise.frontend.ptx import names
 from lanewise.frontend.ptx.graph import EXITED, Block
 from lanewise.frontend.ptx.library import BUILTINS
 from lanewise.frontend.ptx.machine import Changes, Machine
 from lanewise.frontend.ptx.parameters import Piece
 from lanewise.frontend.ptx.program import Program
-from lanewise.frontend.ptx.step import Step, execute
+from lanewise.frontend.ptx.step import Step, Unmodelled, execute
 from lanewise.frontend.ptx.structure import Break, Goto, If, Loop, Node
-from lanewise.frontend.ptx.syntax import Function, Group, Instruction, Operand, Register, Variable
+from lanewise.frontend.ptx.syntax import Function, Instruction, Operand, Register, Variable
+from lanewise.frontend.ptx.verbatim import execute_or_keep
 from lanewise.ir import ops
 from lanewise.ir.builder import loop_region
 from lanewise.ir.nodes import FALSE, TRUE, Op, Region, Value, constant, is_undefined, undefined
@@ -108,8 +110,10 @@ class Walk:
     def execute(self, instruction: Instruction) -> None:
         if self.cells.touched_by(instruction):
             self.cells.access(Step(self.machine, instruction))
+        elif self.machine.is_nvidia:
+            execute_or_keep(self.machine, instruction)
         else:
-            execute(self.machine, instruction)
+            execute(Step(self.machine, instruction))
 
     # Branches
 
@@ -203,6 +207,9 @@ class Walk:
         by_exits = {(*column[:-1], column[-1].type): slot for slot, column in enumerate(columns)}
         for register in self.outputs[len(carried) :]:
             column = [way.values[register] for way in self.exits]
+            if column and column[0].number is not None and len(set(column)) == 1:
+                machine.assign(register, column[0])
+                continue
             slots[register] = by_exits.setdefault((*column, last[register].type), len(columns))
             if slots[register] == len(columns):
                 columns.append([*column, last[register]])
@@ -246,11 +253,8 @@ class Walk:
     # Calls
 
     def call(self, instruction: Instruction) -> None:
-        s, operands = Step(self.machine, instruction), list(instruction.operands)
-        results = s.items(operands.pop(0)) if instruction.has_destination else ()
-        if not operands:
-            raise s.malformed("no function is named")
-        given = operands[1].items if operands[1:] and isinstance(operands[1], Group) else ()
+        s, (results, given) = Step(self.machine, instruction), instruction.results_and_arguments()
+        function = s.operand(int(instruction.has_destination))
         arguments = [self.cells.read(s, operand) for operand in given]
 
         def receive(values: Sequence[Sequence[Piece]]) -> None:
@@ -266,7 +270,7 @@ class Walk:
                 return
             address = self.program.module.function_address(candidates[0].name)
             self.either(
-                s.op(ops.EQ, s.read(operands[0], I64), address),
+                s.op(ops.EQ, s.read(function, I64), address),
                 lambda: receive(self.inline(s, candidates[0], arguments)),
                 lambda: through_pointer(candidates[1:]),
             )
@@ -282,15 +286,14 @@ class Walk:
             receive([[(0, value)] for value in BUILTINS[name].call(s, arguments)])
         else:
             remedy = "Define it in this file, or in one that this file includes."
-            raise CompileError(f"`{name}` is called but not defined", remedy, self.builder.location)
+            problem = f"`{names.qualified(name)}` is called but not defined"
+            raise Unmodelled(problem, remedy, self.builder.location)
 
     def inline(self, s: Step, callee: Function, arguments: list[list[Piece]]) -> list[list[Piece]]:
         where = self.builder.location
         if callee in self.stack:
-            remedy = "Write the recursion as a loop, with a stack in a local array if it needs one."
-            raise CompileError(
-                f"`{callee.name}` calls itself, which is not supported", remedy, where
-            )
+            problem = f"`{names.plain(callee.name)}` calls itself through a pointer"
+            raise Unmodelled(problem, "Call it by its name.", where)
         if len(arguments) != len(callee.parameters):
             raise s.malformed(f"`{callee.name}` takes {len(callee.parameters)} arguments")
         with self.machine.scope() as changes:

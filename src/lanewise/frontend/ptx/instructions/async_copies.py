@@ -6,6 +6,7 @@ come, the bytes still to come, the arrivals that each phase expects, and the par
 
 from __future__ import annotations
 
+from lanewise.frontend.ptx.accesses import POLLED
 from lanewise.frontend.ptx.instructions.memory import take_hints
 from lanewise.frontend.ptx.step import Step, handles
 from lanewise.ir import ops
@@ -79,6 +80,7 @@ class _Barrier:
 
     def add(self, change: Expr) -> Expr:
         """Gives the word as it was. Whoever leaves nothing to come starts the next phase."""
+        self.s.builder.effect(ops.FENCE, attribute="block")
         old = self._changed_by(change)
         new = old + change
         with self.s.builder.when((new & (1 << _EXPECTED_AT) - 1).equals(_NO_BYTES).value):
@@ -87,7 +89,7 @@ class _Barrier:
 
     def phase(self) -> Expr:
         self.s.builder.effect(ops.FENCE, attribute="block")
-        (word,) = self.s.load(self.space, self.address.value, I64)
+        (word,) = self.s.load(self.space, self.address.value, I64, vouched=POLLED)
         self.s.builder.effect(ops.FENCE, attribute="block")
         return Expr(self.s.builder, word) >> _PHASE_AT
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from lanewise.frontend.ptx.accesses import POLLED
 from lanewise.frontend.ptx.instructions.warps import to_machine
 from lanewise.frontend.ptx.step import Step, handles
-from lanewise.frontend.ptx.syntax import U32, Variable
 from lanewise.ir import ops
 from lanewise.ir.builder import loop_region
 from lanewise.ir.nodes import Value, constant
@@ -49,22 +49,18 @@ def _reduce(s: Step, truth: Value) -> None:
 
 def _meet(s: Step, number: Value, count: Value, waits: bool) -> None:
     """Each barrier has a count of arrivals, and a phase that the last to arrive advances."""
-    machine, builder = s.machine, s.builder
-    if "barriers" not in machine.variables:
-        words = Variable("barriers", "shared", U32, 2 * _NUMBERED, 4, True, builder.location)
-        machine.variables["barriers"] = words
-        machine.zeroed.append(words)
-    base = s.convert(machine.address_of(machine.variables["barriers"]), I32)
+    builder = s.builder
+    base = s.convert(s.machine.address_of_scratch("barriers", "shared", _NUMBERED), I32)
     arrivals = s.op(ops.ADD, base, s.op(ops.MUL, number, 8))
     phase, last = s.op(ops.ADD, arrivals, 4), s.op(ops.SUB, count, 1)
-    (before,) = s.load("shared", phase, I32)
+    (before,) = s.load("shared", phase, I32, vouched=POLLED)
+    builder.effect(ops.FENCE, attribute="block")
     with builder.when(s.op(ops.EQ, s.atomic("shared", arrivals, "inc", last), last)):
         s.atomic("shared", phase, "add", constant(I32, 1))
     if waits:
         with builder.inside(loop_region([])) as body:
             builder.effect(ops.FENCE, attribute="block")
-            builder.effect(
-                ops.BREAK_IF, s.op(ops.NOT, s.op(ops.EQ, *s.load("shared", phase, I32), before))
-            )
+            (now,) = s.load("shared", phase, I32, vouched=POLLED)
+            builder.effect(ops.BREAK_IF, s.op(ops.NOT, s.op(ops.EQ, now, before)))
             builder.effect(ops.YIELD)
         builder.loop(constant(I64, ops.FOREVER), [], body)

@@ -12,8 +12,10 @@ from lanewise.frontend.ptx.step import Step, handles
 from lanewise.frontend.ptx.syntax import Instruction
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, constant
+from lanewise.ir.ops import Opcode
 from lanewise.ir.types import F32, F64, integer
 
+_NAMES = {ops.FADD: "add", ops.FSUB: "sub", ops.FMUL: "mul", ops.FMA: "fma"}
 _MATH = {"ex2": "exp2", "lg2": "log2", "sin": "sin", "cos": "cos", "tanh": "tanh"}
 
 
@@ -24,10 +26,12 @@ def _is_plain_float(instruction: Instruction) -> bool:
 
 def flushed(s: Step, x: Value, ftz: object = True) -> Value:
     """With `.ftz`, a subnormal float32 becomes a zero of its sign."""
-    if not ftz or x.type is not F32:
+    if not ftz or x.type is not F32 or x in s.machine.flushed:
         return x
     tiny = s.op(ops.FLT, s.op(ops.FABS, x), float(np.finfo(np.float32).tiny))
-    return s.op(ops.SELECT, tiny, s.op(ops.COPYSIGN, 0.0, x), x)
+    result = s.op(ops.SELECT, tiny, s.op(ops.COPYSIGN, 0.0, x), x)
+    s.machine.flushed.add(result)
+    return result
 
 
 def saturated(s: Step, x: Value) -> Value:
@@ -40,52 +44,72 @@ def is_nan(s: Step, x: Value) -> Value:
 
 
 def float_operands(s: Step, count: int) -> list[Value]:
-    type = s.type("f32", "f64")
-    return [flushed(s, s.read(n + 1, type), "ftz" in s.modifiers) for n in range(count)]
+    return [flushed(s, x, "ftz" in s.modifiers) for x in _terms(s, count)]
+
+
+def _finished(s: Step, result: Value) -> Value:
+    result = flushed(s, result, s.take("ftz"))
+    return saturated(s, result) if s.take("sat") else result
 
 
 def finish(s: Step, result: Value) -> None:
-    result = flushed(s, result, s.take("ftz"))
-    s.write(0, saturated(s, result) if s.take("sat") else result)
+    s.write(0, _finished(s, result))
 
 
-def _factors(s: Step, x: Value) -> list[Value] | None:
-    if (negated := x.made_by(ops.FNEG)) and negated[0].op in s.machine.fusable:
-        a, b = negated[0].made_by(ops.FMUL)
-        return [s.op(ops.FNEG, a), b]
-    return x.op.operands if x.op and x.op in s.machine.fusable else None
+def _terms(s: Step, count: int) -> list[Value]:
+    type = s.type("f32", "f64")
+    return [s.read(n + 1, type) for n in range(count)]
+
+
+def _compute(s: Step, opcode: Opcode, *operands: Value) -> Value:
+    """Applies the instruction's `.ftz` and `.sat` too, and writes its destination."""
+    if s.machine.is_nvidia and (modes := list(iter(lambda: s.take("ftz", "sat"), None))):
+        name = ".".join([_NAMES[opcode], "rn", *modes, operands[0].type.name])
+        text = f"{name} {', '.join(f'${n}' for n in range(len(operands) + 1))};"
+        result = s.op(ops.PTX, *operands, type=operands[0].type, attribute=text)
+    else:
+        given = [flushed(s, x, "ftz" in s.modifiers) for x in operands]
+        # Not folded, so that a product of constants is fused like any other.
+        result = _finished(s, s.builder.append(opcode, given, [given[0].type]).result)
+    s.write(0, result)
+    return result
+
+
+def _factors(s: Step, x: Value) -> tuple[Value, Value] | None:
+    if (negated := x.made_by(ops.FNEG)) and negated[0] in s.machine.factors:
+        a, b = s.machine.factors[negated[0]]
+        return s.op(ops.FNEG, a), b
+    return s.machine.factors.get(x)
 
 
 @handles("add", "sub", when=_is_plain_float)
 def _add(s: Step) -> None:
-    (a, b), subtracts = float_operands(s, 2), s.opcode == "sub"
+    (a, b), subtracts = _terms(s, 2), s.opcode == "sub"
 
     def signed(x: Value) -> Value:
         return s.op(ops.FNEG, x) if subtracts else x
 
     may_fuse = not s.take("rn")
     if may_fuse and (factors := _factors(s, a)):
-        finish(s, s.op(ops.FMA, *factors, signed(b)))
+        _compute(s, ops.FMA, *factors, signed(b))
     elif may_fuse and (factors := _factors(s, b)):
-        finish(s, s.op(ops.FMA, signed(factors[0]), factors[1], a))
+        _compute(s, ops.FMA, signed(factors[0]), factors[1], a)
     else:
-        finish(s, s.op(ops.FSUB if subtracts else ops.FADD, a, b))
+        _compute(s, ops.FSUB if subtracts else ops.FADD, a, b)
 
 
 @handles("mul", when=_is_plain_float)
 def _multiply(s: Step) -> None:
-    # Not folded, so that a product of constants is fused like any other.
-    a, b = float_operands(s, 2)
-    product = s.builder.append(ops.FMUL, [a, b], [a.type])
-    if not s.take("rn"):
-        s.machine.fusable.add(product)
-    finish(s, product.result)
+    (a, b), may_fuse = _terms(s, 2), not s.take("rn") and "sat" not in s.modifiers
+    product = _compute(s, ops.FMUL, a, b)
+    if may_fuse:
+        s.machine.factors[product] = a, b
 
 
 @handles("mad", "fma", when=_is_plain_float)
 def _multiply_add(s: Step) -> None:
     s.take("rn")
-    finish(s, s.op(ops.FMA, *float_operands(s, 3)))
+    _compute(s, ops.FMA, *_terms(s, 3))
 
 
 @handles("div", when=_is_plain_float)

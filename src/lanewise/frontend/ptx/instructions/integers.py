@@ -93,18 +93,7 @@ def _multiply_add(s: Step) -> None:
 @handles("div", "rem")
 def _divide(s: Step) -> None:
     type, (a, b) = _operands(s, 2)
-    if not type.signed:
-        s.write(0, s.op(ops.UDIV if s.opcode == "div" else ops.UREM, a, b))
-        return
-    # C rounds toward zero. The correction folds away where the signs are known to agree.
-    if s.opcode == "div":
-        floored = s.op(ops.FLOORDIV, a, b)
-        exact, corrected = s.op(ops.EQ, s.op(ops.MUL, floored, b), a), s.op(ops.ADD, floored, 1)
-    else:
-        floored = s.op(ops.FLOORMOD, a, b)
-        exact, corrected = s.op(ops.EQ, floored, 0), s.op(ops.SUB, floored, b)
-    same_sign = s.op(ops.EQ, s.op(ops.LT, a, 0), s.op(ops.LT, b, 0))
-    s.write(0, s.op(ops.SELECT, s.op(ops.OR, same_sign, exact), floored, corrected))
+    s.write(0, s.op(ops.OPCODES[f"{'s' if type.signed else 'u'}{s.opcode}"], a, b))
 
 
 @handles("neg", "abs")

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lanewise.frontend.ptx.step import Step, handles
-from lanewise.frontend.ptx.syntax import VECTORS, Symbol
+from lanewise.frontend.ptx.syntax import VECTORS, PtxType, Symbol
 from lanewise.ir import ops
 from lanewise.ir.nodes import constant
+from lanewise.ir.ops import Vouched
 from lanewise.ir.types import I32, I64
 
-_SCOPES = {"cta": "block", "cluster": "device", "gpu": "device", "gl": "device", "sys": "system"}
-_CACHE_HINTS = (
+SCOPES = {"cta": "block", "cluster": "device", "gpu": "device", "gl": "device", "sys": "system"}
+ORDERS = ("volatile", "relaxed", "acquire", "release", "acq_rel")
+CACHE_HINTS = (
     *("ca", "cg", "cs", "lu", "cv", "wb", "wt", "nc", "weak"),
     *("L2::64B", "L2::128B", "L2::256B", "L1::no_allocate", "L1::evict_unchanged"),
     *(f"L{level}::evict_{when}" for level in (1, 2) for when in ("normal", "first", "last")),
@@ -20,7 +22,7 @@ _CACHE_HINTS = (
 
 
 def take_hints(s: Step) -> None:
-    while s.take(*_CACHE_HINTS):
+    while s.take(*CACHE_HINTS):
         pass
     if s.take("L2::cache_hint"):
         s.operand(s.count - 1)
@@ -35,8 +37,8 @@ def ordered(s: Step) -> Iterator[None]:
     """Takes an access's hints, semantics and scope, and puts it between the fences they imply."""
     take_hints(s)
     s.take("mmio")
-    order = s.take("volatile", "relaxed", "acquire", "release", "acq_rel")
-    scope = _SCOPES[s.take(*_SCOPES) or "gpu"]
+    order = s.take(*ORDERS)
+    scope = SCOPES[s.take(*SCOPES) or "gpu"]
     if order in ("release", "acq_rel"):
         s.builder.effect(ops.FENCE, attribute=scope)
     elif order and s.opcode in ("ld", "st"):
@@ -47,13 +49,22 @@ def ordered(s: Step) -> Iterator[None]:
         s.builder.effect(ops.FENCE, attribute=scope)
 
 
+def _vouched(s: Step, type: PtxType, count: int) -> Vouched:
+    orders = set(ORDERS).intersection(s.modifiers)
+    # Elsewhere a kernel that is wrong to say so should still see what it wrote.
+    is_read_only = "nc" in s.modifiers and s.machine.is_nvidia
+    alignment = type.size * count if count > 1 else 0
+    return Vouched(alignment, is_read_only, "volatile" in orders, bool(orders - {"volatile"}))
+
+
 @handles("ld", "ldu")
 def _load(s: Step) -> None:
     type, destinations = s.type(), s.items(0, vector_length(s))
     if type.bits == 1:
         raise s.unmodelled()
+    vouched = _vouched(s, type, len(destinations))
     with ordered(s):
-        values = s.load(s.space(), s.address(1), type.ir, len(destinations))
+        values = s.load(s.space(), s.address(1), type.ir, len(destinations), vouched)
     for destination, value in zip(destinations, values, strict=True):
         s.write(destination, value, type.signed)
 
@@ -63,8 +74,9 @@ def _store(s: Step) -> None:
     type, sources = s.type(), s.items(1, vector_length(s))
     if type.bits == 1 or Symbol("_") in sources:
         raise s.unmodelled()
+    values, vouched = [s.read(source, type) for source in sources], _vouched(s, type, len(sources))
     with ordered(s):
-        s.store(s.space(), s.address(0), *(s.read(source, type) for source in sources))
+        s.store(s.space(), s.address(0), *values, vouched=vouched)
 
 
 @handles("atom", "red")
@@ -99,7 +111,7 @@ def _fence(s: Step) -> None:
         s.space()
         return
     s.take("sc", "acq_rel", "acquire", "release")
-    s.builder.effect(ops.FENCE, attribute=_SCOPES[s.need(*_SCOPES)])
+    s.builder.effect(ops.FENCE, attribute=SCOPES[s.need(*SCOPES)])
 
 
 @handles("nanosleep")

@@ -1,0 +1,97 @@
+"""Kernels that use NVIDIA's device libraries."""
+
+import numpy as np
+import pytest
+from ptx.support import module
+
+import lanewise
+
+
+@pytest.fixture
+def m():
+    return module("libraries.cu")
+
+
+def numbers(shape, dtype=np.int32, limit=1000):
+    return np.random.default_rng(np.prod(shape)).integers(-limit, limit, shape).astype(dtype)
+
+
+@pytest.mark.parametrize("width", [32, 64])
+def test_cooperative_tiles(m, width):
+    x, (sums, neighbours) = numbers((8, 8)), np.zeros((2, 8, 8), np.int32)
+    with lanewise.options(warp_size=width):
+        m["tiles"][1, 64](x, sums, neighbours)
+    assert (sums == x.sum(1, keepdims=True)).all()
+    assert (neighbours == x[:, [*range(1, 8), 7]]).all()
+
+
+def test_coalesced_threads(m):
+    x, ranks = numbers((2, 32)), np.zeros((2, 32), np.int32)
+    m["compact"][1, 64](x, ranks)
+    assert (ranks == ((x % 2).cumsum(1) - 1) * (x % 2)).all()
+
+
+def test_cub_reductions_and_scans(m):
+    x, (block, warps, scanned) = numbers(128), (np.zeros(n, np.int32) for n in (1, 4, 128))
+    m["cub_sums"][1, 128](x, block, warps, scanned)
+    assert block == x.sum() and (warps == x.reshape(4, 32).sum(1)).all()
+    assert (scanned == x.cumsum()).all()
+
+
+def test_cub_sort(m):
+    x = numbers(128, limit=2**31)
+    expected = np.sort(x)
+    m["cub_sort"][1, 64](x)
+    assert (x == expected).all()
+
+
+def test_half(m):
+    x, y, count = numbers(128, np.float16) / 7, np.ones(128, np.float16), np.zeros(2, np.float16)
+    m["half_axpy"][1, 64](np.float16(0.3), x, y, count)
+    assert (y == (np.float64(np.float16(0.3)) * x + 1).astype(np.float16)).all()
+    assert count.tolist() == [32, 32]
+
+
+def test_bfloat16(m):
+    x = np.array([3, 1 + 2**-8, 1 + 3 * 2**-8, 17], np.float32)
+    m["bfloat_square"][1, 4](x)
+    assert x.tolist() == [9, 1, 1 + 2**-5, 288]
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "types", "orders"),
+    [
+        ("half", (16, 16, 16), ("f2", "f4"), "CC"),
+        ("tall", (32, 8, 16), ("f2", "f2"), "FF"),
+        ("bytes", (8, 32, 16), ("i1", "i4"), "CF"),
+        ("double", (8, 8, 4), ("f8", "f8"), "CF"),
+    ],
+)
+def test_wmma(m, name, shape, types, orders):
+    (rows, columns, depth), (given, summed) = shape, types
+    a, b = numbers((rows, depth), given, 8), numbers((columns, depth), given, 7).T
+    c = numbers((rows, columns), summed, 50)
+    expected = a.astype(float) @ b + c + 1
+    m[f"wmma_{name}"][1, 32](a.copy(orders[0]), b.copy(orders[1]), c)
+    assert (c == expected).all()
+
+
+def test_an_asynchronous_copy_pads_with_zeros(m):
+    x, out = numbers((32, 4), np.float32), np.zeros(32, np.float32)
+    m["staged_copy"][1, 32](x, out)
+    assert (out == x[::-1, :3].sum(1)).all()
+
+
+def test_a_barrier_object(m):
+    x = np.arange(64, dtype=np.int32)
+    m["split_barrier"][1, 64](x)
+    assert (x == np.roll(np.arange(64), -3)).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "instruction"),
+    [("wmma_half", "wmma.mma.sync"), ("staged_copy", "cp.async.cg"), ("cub_sums", "shfl.sync.up")],
+)
+def test_nvidia_targets_keep_the_librarys_instructions(m, name, instruction):
+    arguments = [numbers(256) for _ in m[name].parameters]
+    assert instruction in m[name][1, 128].compile(*arguments, target="sm_80").asm
