@@ -32,7 +32,7 @@ class Spread(NamedTuple):
     @property
     def varying(self) -> bool:
         """Nothing is known."""
-        return self.group == 1
+        return not self.offsets
 
     @property
     def flat(self) -> bool:

@@ -17,6 +17,7 @@ from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.spread import MAX_MODULUS, VARYING, Spread, observed
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op, Region, Value, coordinates, is_undefined
+from lanewise.ir.tiles import Spelling
 from lanewise.ir.types import BOOL, LOCAL
 
 
@@ -90,6 +91,9 @@ class Uniformity:
         self._results(op, [carried, *(leaving.operands[1:] for leaving in body.breaks)])
 
     def _impure(self, op: Op) -> Spread:
+        if isinstance(op.attribute, Spelling):
+            # A tile kernel has one thread of control.
+            return self._in_block
         operands = [self[operand] for operand in op.operands]
         match op.opcode:
             case ops.LOAD if operands[0].uniform:
@@ -174,6 +178,16 @@ class Uniformity:
         if a.modulus % divisor == 0 and self.cannot_wrap(dividend):
             return Spread(a.group, a.carries(divisor), a.modulus // divisor, a.residue // divisor)
         return None
+
+
+class SingleLane(Uniformity):
+    """In a warp of one lane every value is uniform."""
+
+    def __getitem__(self, value: Value) -> Spread:
+        return self._in_warp
+
+    def _region(self, region: Region) -> None:
+        """There is nothing to work out."""
 
 
 def thread_index(threads: np.ndarray, kernel: Kernel) -> list[np.ndarray]:

@@ -1,43 +1,52 @@
-"""The CPU back end: a block runs on one thread, and a warp is a vector."""
+"""The CPU back end: a block runs on one thread, and a warp is a vector.
+
+A kernel is first compiled quickly, into general code that can run any block. If it turns out to
+run for long, `hot` compiles it again for the blocks that it mostly has.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lanewise.analysis.lockstep import obstacle_to_lockstep, polling_loops
 from lanewise.analysis.uniformity import Uniformity
-from lanewise.backend.cpu.blocks import emit_blocks
-from lanewise.backend.cpu.frame import Frame
-from lanewise.backend.cpu.local_memory import place_local_memory
+from lanewise.backend.cpu.code import MachineCode, generate
+from lanewise.backend.cpu.opcodes import ASSUME
 from lanewise.backend.llvm import host
-from lanewise.backend.llvm.writer import symbol
-from lanewise.backend.math import expand_math
+from lanewise.backend.llvm.host import Effort, Processor
 from lanewise.backend.resources import Resources, allocated_bytes
 from lanewise.backend.resumable import make_resumable
 from lanewise.ir import ops
-from lanewise.ir.nodes import Kernel, Op
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import Kernel, Op, Value
 from lanewise.ir.types import LOCAL, SHARED
-from lanewise.passes import tidy
-
-_LLVM_LEVEL = 2
 
 
 @dataclass(frozen=True)
 class CpuCode:
-    llvm_ir: str
-    binary: bytes
-    entry: str
+    general: MachineCode
     resources: Resources
-    scratch_bytes: int
     sites: list[Op]
+    """The ops that report to the runtime. The first stands for the call for hot code."""
     serial: bool
     """The blocks must run in order, on the calling thread."""
+    resumable: bool
+    source: Kernel
+    """What the general code was made from."""
+
+    @property
+    def binary(self) -> bytes:
+        return self.general.binary
+
+    @property
+    def entry(self) -> str:
+        return self.general.entry
 
     def assembly(self) -> str:
-        return host.assembly(self.llvm_ir, _LLVM_LEVEL)
+        return self.general.assembly()
 
 
-def compile_for_cpu(kernel: Kernel) -> CpuCode:
+def compile_for_cpu(kernel: Kernel, processor: Processor | None = None) -> CpuCode:
     """Takes a tidy kernel, and lowers it in place."""
     resources = Resources(
         None, allocated_bytes(kernel, LOCAL), None, allocated_bytes(kernel, SHARED), None
@@ -51,17 +60,14 @@ def compile_for_cpu(kernel: Kernel) -> CpuCode:
         message = f"{obstacle.reason}, so the kernel runs in slower, resumable steps"
         kernel.remark(obstacle.op.location, "resumable", message, fixed=False)
         make_resumable(kernel)
-    if ops.MATH in opcodes:
-        expand_math(kernel)
-    if place_local_memory(kernel) or ops.MATH in opcodes:
-        tidy(kernel)
-        spreads = Uniformity(kernel)
+    source, sites = copy_of(kernel), [Op(ASSUME, ())]
+    processor = processor or host.this_processor()
+    general = generate(kernel, processor, Effort.QUICK, sites, None if obstacle else spreads)
+    return CpuCode(general, resources, sites, serial, bool(obstacle), source)
 
-    # The prefix keeps a kernel called `memset` or `floor` from standing in for C's.
-    entry = f"lanewise_{symbol(kernel.name)}"
-    frame = Frame(kernel, entry)
-    emit_blocks(frame, spreads)
-    scratch_bytes = frame.finish()
-    text = str(frame.f.module)
-    binary = host.object_code(text, _LLVM_LEVEL)
-    return CpuCode(text, binary, entry, resources, scratch_bytes, frame.sites, serial)
+
+def copy_of(kernel: Kernel) -> Kernel:
+    builder, renamed = Builder(), dict[Value, Value]()
+    for op in kernel.body.ops:
+        builder.copy(op, renamed)
+    return replace(kernel, body=builder.region, remarks=set())

@@ -10,7 +10,7 @@ from enum import IntEnum
 
 from lanewise.backend.llvm.writer import Function, Operand
 
-PADDING = 64 * 8
+PADDING = 256 * 8
 """The bytes on each side of scratch memory that a warp's widest access may read and write back."""
 
 
@@ -47,3 +47,7 @@ class Worker(Field):
     PRINT = 9
     """`i1 print(Worker *, i64 *words, i64 count)` takes the site and operands; true stops."""
     JOB = 10
+    GENERAL = 11
+    """The entry that hot code calls for a block that it does not suit."""
+    SUITED = 12
+    """How many more blocks have suited the hot code than have not."""

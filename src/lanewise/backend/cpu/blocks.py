@@ -1,8 +1,10 @@
 """Runs a block on one thread: barriers split its code into segments, each a loop over the warps.
 
-An `if` or `loop` that holds a barrier runs once for the whole block, as long as any lane is in it,
-and each warp keeps its mask for it. A value that a later segment needs is computed again there if
-that is cheap, and otherwise kept for each warp.
+A value is steady if it is computed from the block's position and the launch alone, or from other
+steady values. Those are computed once, between segments, and a construct that holds a barrier and
+is steered by them is plain control flow. Any other such construct runs as long as any lane is in
+it, and each warp keeps its mask for it. A value that a later segment needs is computed again there
+if that is cheap, and otherwise kept for each warp.
 """
 
 from __future__ import annotations
@@ -15,12 +17,17 @@ from lanewise.analysis.uniformity import Uniformity
 from lanewise.backend.cpu.control import counts, emit_ops, finished, work_per_pass
 from lanewise.backend.cpu.frame import Frame
 from lanewise.backend.cpu.lanes import Lanes, Parts
+from lanewise.backend.cpu.opcodes import ASSUME
 from lanewise.backend.cpu.pure import emit_pure
+from lanewise.backend.cpu.steady import emit_assumptions, is_steady_construct, steady_values
 from lanewise.backend.cpu.variables import Cell, Variable, assign_all
 from lanewise.backend.llvm.writer import Code, Operand, i64, literal
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value
 from lanewise.ir.ops import Trait
+
+# Unrolled over the warps, such a segment's tests of the thread index fold away.
+_MAX_UNROLLED_WORK = 160
 
 
 class _Scope(NamedTuple):
@@ -33,6 +40,14 @@ class _Scope(NamedTuple):
     """Of the construct that the region belongs to."""
 
 
+class _Exit(NamedTuple):
+    """The way out of a loop."""
+
+    label: str
+    results: Sequence[Value] | None = None
+    """Of a steady loop, which all threads leave at once."""
+
+
 class _Origin(NamedTuple):
     """Where a segment's value can still be saved."""
 
@@ -42,10 +57,8 @@ class _Origin(NamedTuple):
 
 
 def emit_blocks(frame: Frame, spreads: Uniformity) -> None:
-    f, kernel = frame.f, frame.kernel
-    emitter = _BlockEmitter(frame, spreads)
-    with f.counting(*f.parameters[1:]) as (number, _):
-        frame.begin_block(number)
+    kernel, emitter = frame.kernel, _BlockEmitter(frame, spreads)
+    with frame.each_block():
         emitter.arm(kernel.body, _Scope(None, kernel.threads % kernel.warp_size == 0))
         frame.spend(work_per_pass(emitter.lanes, kernel.body) * kernel.warps)
 
@@ -54,6 +67,7 @@ class _BlockEmitter:
     def __init__(self, frame: Frame, spreads: Uniformity) -> None:
         self.frame, self.f, self.spreads = frame, frame.f, spreads
         self.lanes = Lanes(frame, spreads, self.fetch)
+        self.steady = steady_values(frame.kernel)
         self.of_block: dict[Value, Parts] = {}
         self.kept: dict[Value, Variable] = {}
         self.origins: dict[Value, _Origin] = {}
@@ -89,14 +103,17 @@ class _BlockEmitter:
         return self.cheap[value]
 
     def keep(self, values: Sequence[Value]) -> list[Variable]:
-        self.kept.update({value: Variable(self.lanes, value, per_warp=True) for value in values})
+        for value in values:
+            self.kept[value] = Variable(self.lanes, value, per_warp=value not in self.steady)
         return [self.kept[value] for value in values]
 
     @contextmanager
     def segment(self, stretch: list[Op], scope: _Scope, *cleared: Cell) -> Iterator[None]:
         """Runs the ops and then the caller's code in each warp that has lanes in the scope."""
         f, lanes, kernel = self.f, self.lanes, self.frame.kernel
-        with f.counting(i64(0), i64(kernel.warps)) as (warp, _), f.block() as skip:
+        inner = [op.opcode for top in stretch for op in top.walk()]
+        unrolled = ops.LOOP not in inner and len(inner) * kernel.warps <= _MAX_UNROLLED_WORK
+        with f.counting(i64(0), i64(kernel.warps), unrolled) as (warp, _), f.block() as skip:
             self.frame.warp, lanes.held, lanes.active = warp, {}, lanes.everyone
             for masks in cleared:
                 masks.write(masks.zero)
@@ -115,26 +132,116 @@ class _BlockEmitter:
                 self.origins[value] = _Origin(lanes.held[value], gap, warp)
             yield
 
+    def between_segments(self) -> Lanes:
+        """For steady values."""
+        self.lanes.held, self.lanes.active = {}, self.lanes.everyone
+        return self.lanes
+
+    def assign(self, targets: Sequence[Value], sources: Sequence[Value], steady: bool) -> None:
+        """Assigns the targets that are steady, or else those that are not."""
+        pairs = [
+            pair
+            for pair in zip(targets, sources, strict=True)
+            if (pair[0] in self.steady) == steady
+        ]
+        for _, source in pairs:
+            self.lanes.parts(source)
+        assign_all([self.kept[target] for target, _ in pairs], [source for _, source in pairs])
+
+    def hand_over(
+        self, stretch: list[Op], scope: _Scope, targets: Sequence[Value], sources: Sequence[Value]
+    ) -> None:
+        """Runs the stretch, and gives the values to a steady construct's arguments or results."""
+        if stretch or not self.steady.issuperset(targets):
+            with self.segment(stretch, scope):
+                self.assign(targets, sources, steady=False)
+        self.between_segments()
+        self.assign(targets, sources, steady=True)
+
+    def take_up(self, values: Sequence[Value]) -> None:
+        self.of_block.update({x: self.kept[x].read() for x in values if x in self.steady})
+
     # Control flow of the block
 
-    def up_to_yield(self, region: Region, scope: _Scope) -> list[Op]:
+    def up_to_yield(self, region: Region, scope: _Scope, loop: _Exit | None = None) -> list[Op]:
         """Emits all but the region's last segment, whose ops it gives."""
         stretch: list[Op] = []
+        fenced = False
         for op in region.ops[:-1]:
-            if op.opcode is ops.BREAK_IF:
-                with self.segment(stretch, scope):
-                    self.leave(scope, self.lanes.bits(op.operands[0]), op.operands[1:])
-            elif not op.has(Trait.WAITS_FOR_BLOCK):
+            if op.opcode.pure and op.result in self.steady:
+                self.of_block[op.result] = emit_pure(self.between_segments(), op)
+                continue
+            if op.opcode is ASSUME:
+                emit_assumptions(self.between_segments(), op)
+                continue
+            if op.opcode is ops.BARRIER:
+                # Where nothing follows it, the end of the region's last segment will do.
+                fenced = True
+                continue
+            splits = op.opcode is ops.BREAK_IF or op.has(Trait.WAITS_FOR_BLOCK)
+            if fenced and not (op.opcode.pure or splits) and stretch:
+                self.hand_over(stretch, scope, (), ())
+                stretch = []
+            fenced = fenced and op.opcode.pure
+            if not splits:
                 stretch.append(op)
                 continue
-            elif op.opcode is ops.IF:
-                self.branch(op, stretch, scope)
-            elif op.opcode is ops.LOOP:
-                self.loop(op, stretch, scope)
+            if op.opcode is ops.BREAK_IF and loop:
+                self.break_if(op, stretch, scope, loop)
+            elif not op.regions:
+                self.counting_barrier(op, stretch, scope)
+            elif is_steady_construct(op, self.steady):
+                (self.steady_branch if op.opcode is ops.IF else self.steady_loop)(
+                    op, stretch, scope
+                )
             else:
-                self.barrier(op, stretch, scope)
+                (self.branch if op.opcode is ops.IF else self.loop)(op, stretch, scope)
             stretch = []
         return stretch
+
+    def break_if(self, op: Op, stretch: list[Op], scope: _Scope, loop: _Exit) -> None:
+        f, (condition, *values) = self.f, op.operands
+        if loop.results is not None:
+            self.hand_over(stretch, scope, (), ())
+            self.exit_if(self.lanes.scalar(condition), scope, loop, values)
+            return
+        anyone = f.variable(nobody := self.lanes.everyone.like(0))
+        with self.segment(stretch, scope):
+            f.update(anyone, "or", self.leave(scope, self.lanes.bits(condition), values))
+        f.jump_if(f.compare("eq", f.load(nobody.element, anyone), 0), loop.label)
+
+    def exit_if(self, done: Operand, scope: _Scope, loop: _Exit, values: list[Value]) -> None:
+        with self.f.when(done):
+            self.hand_over([], scope, loop.results or (), values if loop.results else ())
+            self.f.jump(loop.label)
+
+    def steady_branch(self, op: Op, stretch: list[Op], scope: _Scope) -> None:
+        f = self.f
+        self.hand_over(stretch, scope, (), ())
+        self.keep(op.results)
+        condition = self.lanes.scalar(op.operands[0])
+        for arm, chosen in zip(op.regions, (condition, f.invert(condition)), strict=True):
+            with f.when(chosen):
+                self.hand_over(self.up_to_yield(arm, scope), scope, op.results, arm.yielded)
+        self.take_up(op.results)
+
+    def steady_loop(self, op: Op, stretch: list[Op], scope: _Scope) -> None:
+        f, body = self.f, op.regions[0]
+        index, *carried = body.arguments
+        variables = self.keep(carried)
+        # Where only the count ends the loop, its results are already where the carried values are.
+        results = op.results if body.breaks else []
+        self.kept.update(zip(op.results, self.keep(results) or variables, strict=True))
+        self.hand_over(stretch, scope, carried, op.operands[1:])
+        count = self.lanes.scalar(op.operands[0])
+        with f.counting(i64(0)) as (number, end):
+            self.of_block[index] = [number]
+            self.take_up(carried)
+            self.exit_if(f.compare("sge", number, count), scope, _Exit(end, results), carried)
+            last = self.up_to_yield(body, scope, _Exit(end, results))
+            self.hand_over(last, scope, carried, body.yielded)
+            self.frame.spend(work_per_pass(self.lanes, body) * self.frame.kernel.warps)
+        self.take_up(op.results)
 
     def arm(self, region: Region, scope: _Scope) -> None:
         stretch = self.up_to_yield(region, scope)
@@ -145,14 +252,13 @@ class _BlockEmitter:
     def give(self, scope: _Scope, where: Operand, values: Sequence[Value]) -> None:
         assign_all(scope.results, values, None if scope.whole_warps else where)
 
-    def barrier(self, op: Op, stretch: list[Op], scope: _Scope) -> None:
+    def counting_barrier(self, op: Op, stretch: list[Op], scope: _Scope) -> None:
         f, lanes = self.f, self.lanes
         total = f.variable(literal("i32", 0))
         with self.segment(stretch, scope):
-            if op.results:
-                votes = f.intrinsic("ctpop", lanes.among_active(lanes.bits(op.operands[0])))
-                f.update(total, "add", f.resize(votes, "i32"))
-        self.of_block.update({result: [f.load("i32", total)] for result in op.results})
+            votes = f.intrinsic("ctpop", lanes.among_active(lanes.bits(op.operands[0])))
+            f.update(total, "add", f.resize(votes, "i32"))
+        self.of_block[op.result] = [f.load("i32", total)]
 
     def inner_scope(self, op: Op, outer: _Scope, results: list[Variable]) -> tuple[_Scope, Cell]:
         masks = Cell(self.lanes, self.lanes.everyone.like(0), per_warp=True)
@@ -197,7 +303,7 @@ class _BlockEmitter:
             f.jump_if(f.compare("eq", f.load(nobody.element, anyone), 0), end)
             f.store(anyone, nobody)
             self.of_block[body.arguments[0]] = [number]
-            with self.segment(self.up_to_yield(body, scope), scope):
+            with self.segment(self.up_to_yield(body, scope, _Exit(end)), scope):
                 begin_pass(f.binary("add", number, 1), body.yielded)
             self.frame.spend(work_per_pass(lanes, body) * self.frame.kernel.warps)
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 from lanewise.backend.cpu.atomics import emit_atomic
 from lanewise.backend.cpu.lanes import Lanes
-from lanewise.backend.cpu.memory import emit_check, emit_load, emit_store
+from lanewise.backend.cpu.memory import emit_check, emit_load, emit_prefetch, emit_store
+from lanewise.backend.cpu.opcodes import PREFETCH
 from lanewise.backend.cpu.pure import emit_pure
 from lanewise.backend.cpu.trace import emit_trace
 from lanewise.backend.cpu.variables import Variable, assign_all
@@ -170,6 +171,7 @@ _EMITTERS: dict[ops.Opcode, Callable[[Lanes, Op], None]] = {
     ops.ATOMIC: emit_atomic,
     ops.PRINT: _print,
     ops.TRACE: emit_trace,
+    PREFETCH: emit_prefetch,
     ops.IF: _branch,
     ops.LOOP: lambda lanes, op: _Loop(lanes, op).emit(),
 }

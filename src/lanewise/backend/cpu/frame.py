@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from lanewise.backend.cpu.abi import PADDING, Worker
 from lanewise.backend.llvm import arithmetic
+from lanewise.backend.llvm.host import Effort, Processor
 from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op
@@ -19,16 +22,20 @@ def _aligned(size: int, to: int = 64) -> int:
 class Frame:
     """Scratch memory holds the static allocations, then an area for each warp, then the dynamic."""
 
-    def __init__(self, kernel: Kernel, entry: str) -> None:
-        self.kernel = kernel
+    def __init__(
+        self, kernel: Kernel, entry: str, processor: Processor, effort: Effort, sites: list[Op]
+    ) -> None:
+        self.kernel, self.processor = kernel, processor
+        self.is_hot = effort is not Effort.QUICK
+        """Speed matters more than the time to compile."""
         attributes = '"prefer-vector-width"="512" "min-legal-vector-width"="512"'
         self.f = f = Function(Module(), entry, "i1", ["ptr", "i64", "i64"], attributes)
         self.worker = f.parameters[0]
-        self.sites: list[Op] = []
+        self.sites = sites
         """The ops that report to the runtime, by the number that they report."""
         self.block = self.warp = i64(0)
         self.block_index: list[Operand] = []
-        self._stop = f.label()
+        self._stop, self._next_block = f.label(), f.label()
         self._offsets: dict[Allocation, int] = {}
         self._static_bytes = self._bytes_per_warp = 0
         self._fuel = f.variable(Worker.FUEL.get(f, self.worker))
@@ -36,13 +43,33 @@ class Frame:
         self._grid = [Worker(Worker.GRID_X + axis).get(f, self.worker) for axis in range(3)]
         self._invariants = f.gap()
 
-    def begin_block(self, number: Operand) -> None:
-        f, self.block = self.f, number
-        row = f.binary("udiv", number, self._grid[0])
-        x, y = f.binary("urem", number, self._grid[0]), f.binary("urem", row, self._grid[1])
-        self.block_index = [
-            f.resize(n, "i32") for n in (x, y, f.binary("udiv", row, self._grid[1]))
-        ]
+    @contextmanager
+    def each_block(self) -> Iterator[None]:
+        """Counts along the grid's axes, since a short block costs less than dividing would."""
+        f, (first, end) = self.f, self.f.parameters[1:]
+        row = f.binary("udiv", first, self._grid[0])
+        x, y = f.binary("urem", first, self._grid[0]), f.binary("urem", row, self._grid[1])
+        counters = [f.variable(n) for n in (x, y, f.binary("udiv", row, self._grid[1]))]
+        with f.counting(first, end) as (self.block, _):
+            self.block_index = [f.resize(f.load("i64", counter), "i32") for counter in counters]
+            yield
+            f.begin(self._next_block)
+            with f.block() as counted:
+                for counter, extent in zip(counters, self._grid, strict=True):
+                    f.jump_if(f.compare("ne", f.update(counter, "add", i64(1)), extent), counted)
+                    f.store(counter, i64(0))
+
+    def leave_unless(self, suited: Operand) -> None:
+        """Hands a block that hot code does not suit to the general code."""
+        f, tally = self.f, Worker.SUITED.address(self.f, self.worker)
+        with f.when(f.invert(suited), rarely=True):
+            f.update(tally, "sub", i64(1))
+            Worker.FUEL.set(f, self.worker, f.load("i64", self._fuel))
+            general, end = Worker.GENERAL.get(f, self.worker, "ptr"), f.binary("add", self.block, 1)
+            f.jump_if(f.call("i1", general, self.worker, self.block, end), self._stop)
+            f.store(self._fuel, Worker.FUEL.get(f, self.worker))
+            f.jump(self._next_block)
+        f.update(tally, "add", i64(1))
 
     def finish(self) -> int:
         """Ends the function, and gives the bytes of scratch that it needs besides the dynamic."""

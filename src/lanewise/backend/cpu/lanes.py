@@ -181,6 +181,8 @@ class Lanes:
 
     def gather(self, element: str, one_lane: Picker) -> Operand:
         """A vector of what scalar code gives in each active lane."""
+        if self.width == 1:
+            return one_lane(i64(0))
         buffer = self.f.stack(element, width=self.width)
         with self.each_lane() as lane:
             self.f.store(self.f.index(buffer, element, lane), one_lane(lane))

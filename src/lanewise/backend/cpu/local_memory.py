@@ -22,6 +22,8 @@ def place_local_memory(kernel: Kernel) -> bool:
     if not arrays:
         return False
     width = kernel.warp_size
+    # Without barriers, each warp has finished with its arrays before the next starts.
+    in_turn = not any(op.has(ops.Trait.WAITS_FOR_BLOCK) for op in kernel.body.ops)
 
     def times(builder: Builder, value: Value, factor: int) -> Value:
         return builder.value(ops.MUL, value, constant(I64, factor))
@@ -30,10 +32,10 @@ def place_local_memory(kernel: Kernel) -> bool:
         if op.result not in arrays:
             return False
         size = -(-op.attribute.size // 8) * 8
-        everyone = op.attribute._replace(size=size * width * kernel.warps)
+        everyone = op.attribute._replace(size=size * width * (1 if in_turn else kernel.warps))
         address = builder.value(ops.ALLOC, type=SHARED, attribute=everyone)
         for position, stride in (
-            (ops.WARP_ID, size * width),
+            (ops.WARP_ID, 0 if in_turn else size * width),
             (ops.LANE_ID, granules.get(op.attribute, size)),
         ):
             number = builder.value(ops.SEXT, builder.value(position), type=I64)

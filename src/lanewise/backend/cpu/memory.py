@@ -16,6 +16,8 @@ from lanewise.backend.llvm.writer import Operand, i64, literal
 from lanewise.ir.nodes import Op, Value
 from lanewise.ir.types import LOCAL, SHARED
 
+CACHE_LINE = 64
+
 
 def in_scratch(address: Value) -> bool:
     return address.type is SHARED or address.type is LOCAL
@@ -131,6 +133,15 @@ def emit_store(lanes: Lanes, op: Op) -> None:
         _by_fullness(lanes, whole, blended)
     else:
         _by_fullness(lanes, whole, masked if value.type.size >= 4 else lane_by_lane)
+
+
+def emit_prefetch(lanes: Lanes, op: Op) -> None:
+    (address,) = op.operands
+    spread, seen = lanes.spreads[address], set[tuple[int, int]]()
+    for lane, offset in enumerate(spread.offsets):
+        if (line := (lane // spread.group, offset // CACHE_LINE)) not in seen:
+            seen.add(line)
+            lanes.f.prefetch(lanes.f.pointer(lanes.scalar(address, lane)))
 
 
 def emit_check(lanes: Lanes, op: Op) -> None:

@@ -19,10 +19,19 @@ def parsed(text: str, machine: Any) -> Iterator[tuple[Any, Any]]:
         yield module, context
 
 
-def optimize(module: Any, machine: Any, level: int, unroll: bool) -> None:
+def optimize(module: Any, machine: Any, level: int, unroll: bool, pack: bool = False) -> None:
     tuning = llvm.create_pipeline_tuning_options(speed_level=level)
-    # On every target the code is already as wide as it should be.
-    tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
-    tuning.loop_unrolling = unroll
+    # On every target the loops are already as wide as they should be.
+    tuning.loop_vectorization = tuning.loop_interleaving = False
+    tuning.loop_unrolling, tuning.slp_vectorization = unroll, pack
     builder = llvm.create_pass_builder(machine, tuning)
     builder.getModulePassManager().run(module, builder)
+
+
+def clean_up(module: Any, machine: Any) -> None:
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.add_instruction_combine_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))

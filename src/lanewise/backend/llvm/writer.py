@@ -69,6 +69,14 @@ def _mangled(operand: Operand) -> str:
     return f"v{operand.width}{element}" if operand.width else element
 
 
+_METADATA = """\
+!0 = !{!"branch_weights", i32 1, i32 2000}
+!1 = distinct !{!1, !2}
+!2 = !{!"llvm.loop.unroll.full"}
+!3 = !{i32 1}
+"""
+
+
 class Module:
     def __init__(self) -> None:
         self.functions: list[Function] = []
@@ -91,7 +99,7 @@ class Module:
         parts = [text for name, text in self.declarations.items() if name not in defined]
         parts += [f"{n} = private constant {text}, align 16" for text, n in self._tables.items()]
         parts += map(str, self.functions)
-        return "\n".join([*parts, '!0 = !{!"branch_weights", i32 1, i32 2000}', ""])
+        return "\n".join([*parts, _METADATA])
 
 
 class Function:
@@ -236,7 +244,7 @@ class Function:
 
     def index(self, base: Operand, element: str, index: Operand | int) -> Operand:
         index = index if isinstance(index, Operand) else i64(index)
-        return self.value("ptr", f"getelementptr {element}, {base}, {index}")
+        return self.value("ptr", f"getelementptr {element}, {base}, {index}", index.width)
 
     def pointer(self, address: Operand) -> Operand:
         return self.cast("inttoptr", address, "ptr")
@@ -261,6 +269,15 @@ class Function:
     def masked_store(self, address: Operand, mask: Operand, value: Operand) -> None:
         self.call("void", f"llvm.masked.store.{_mangled(value)}.p0", value, address, mask)
 
+    def gather(self, addresses: Operand, mask: Operand, element: str) -> Operand:
+        zeros = literal(element, 0, mask.width)
+        name = f"llvm.masked.gather.{_mangled(zeros)}.{_mangled(addresses)}"
+        return self.call(element, name, addresses, mask, zeros, width=mask.width)
+
+    def prefetch(self, address: Operand) -> None:
+        for_reading, every_level, data = (literal("i32", n) for n in (0, 3, 1))
+        self.call("void", "llvm.prefetch.p0", address, for_reading, every_level, data)
+
     def atomic(self, name: str, address: Operand, value: Operand) -> Operand:
         return self.value(value.element, f"atomicrmw {name} {address}, {value} seq_cst")
 
@@ -273,8 +290,8 @@ class Function:
         """Falls through into a new block."""
         self.do(f"br label %{label}\n{label}:")
 
-    def jump(self, label: str) -> None:
-        self.do(f"br label %{label}\n{self.label()}:")
+    def jump(self, label: str, metadata: str = "") -> None:
+        self.do(f"br label %{label}{metadata}\n{self.label()}:")
 
     def jump_if(self, condition: Operand, label: str, rarely: bool = False) -> None:
         onward = self.label()
@@ -303,20 +320,20 @@ class Function:
         self.begin(end)
 
     @contextmanager
-    def loop(self) -> Iterator[str]:
+    def loop(self, unrolled: bool = False) -> Iterator[str]:
         """Repeats until a jump to the label that it gives."""
         top = self.label()
         with self.block() as end:
             self.begin(top)
             yield end
-            self.jump(top)
+            self.jump(top, ", !llvm.loop !1" if unrolled else "")
 
     @contextmanager
     def counting(
-        self, start: Operand, stop: Operand | None = None
+        self, start: Operand, stop: Operand | None = None, unrolled: bool = False
     ) -> Iterator[tuple[Operand, str]]:
         counter = self.variable(start)
-        with self.loop() as end:
+        with self.loop(unrolled) as end:
             number = self.load(start.element, counter)
             if stop is not None:
                 self.jump_if(self.compare("sge", number, stop), end)

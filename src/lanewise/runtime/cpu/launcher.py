@@ -21,7 +21,7 @@ from lanewise.runtime.cpu.threads import FIRST_FUEL, Threads, is_null
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.options import MAX_THREADS
 
-Variants = dict[bytes, tuple[bytes, Callable[[bytes], None]]]
+Variants = dict[bytes, tuple[bytearray, Callable[[bytes], None]]]
 """By the key of the arguments: a `Code` record, and the function that takes its reports."""
 Launcher = Callable[[tuple[Any, ...], Variants, bytes], bytes | bool]
 """Gives True if it ran, False for arguments that are not plain, and else their key."""
@@ -60,7 +60,8 @@ def launcher() -> Launcher:
     module = Module()
     f = Function(module, "lanewise.launch", "ptr", ["ptr"] * 3)
     _define_launch(f, Surveyor(module), Threads(module, ctypes.addressof(_pool)))
-    library = host.load(host.object_code(str(module), level=0), ["lanewise.launch"])
+    binary = host.object_code(str(module), host.this_processor(), host.Effort.NONE)
+    library = host.load(binary, ["lanewise.launch"])
     function: Any = ctypes.PYFUNCTYPE(*[ctypes.py_object] * 4)(library["lanewise.launch"])
     function.library = library
     return function  # type: ignore[no-any-return]
@@ -75,7 +76,7 @@ def _define_launch(f: Function, surveyor: Surveyor, threads: Threads) -> None:
         variant = f.call("ptr", "PyDict_GetItem", variants, key)
         f.jump_if(is_null(f, variant), missing)
         record, report = (f.call("ptr", "PyTuple_GetItem", variant, i64(n)) for n in (0, 1))
-        code = f.call("ptr", "PyBytes_AsString", record)
+        code = f.call("ptr", "PyByteArray_AsString", record)
         shared_bytes = Config.SHARED_BYTES.get(f, config)
         f.jump_if(f.compare("sgt", shared_bytes, Code.MAX_SHARED_BYTES.get(f, code)), missing)
         f.call("void", "Py_DecRef", key)
@@ -102,7 +103,8 @@ def _first_worker(
     chunk = f.binary("udiv", blocks, f.binary("mul", threads, _CHUNKS_PER_THREAD))
     settings = {
         Job.ENTRY: Code.ENTRY.get(f, code),
-        Job.SCRATCH_BYTES: f.binary("add", Code.SCRATCH_BYTES.get(f, code), shared_bytes),
+        Job.SCRATCH_BYTES: Code.SCRATCH_BYTES.get(f, code),
+        Job.CODE: code,
         Job.THREADS: threads,
         Job.BLOCKS: blocks,
         Job.LIMIT: blocks,
@@ -115,4 +117,6 @@ def _first_worker(
     Worker.SHARED_BYTES.set(f, worker, shared_bytes)
     Worker.FUEL.set(f, worker, i64(FIRST_FUEL))
     Worker.JOB.set(f, worker, job)
+    Worker.GENERAL.set(f, worker, Code.GENERAL.get(f, code))
+    Worker.SUITED.set(f, worker, i64(0))
     return worker

@@ -4,6 +4,10 @@ from __future__ import annotations
 
 from lanewise.backend.cpu.abi import Field, Worker
 
+HOT = 0
+"""The site that reports that general code has run for long. The start of the `Worker` record
+follows it."""
+
 
 class Config(Field):
     """What stands between a launch's brackets, and the options in force."""
@@ -24,6 +28,9 @@ class Code(Field):
     SCRATCH_BYTES = 1
     MAX_SHARED_BYTES = 2
     MAX_THREADS = 3
+    GENERAL = 4
+    POLLS_LEFT = 5
+    """In general code, until that is reported."""
 
 
 class Job(Field):
@@ -46,6 +53,7 @@ class Job(Field):
     """Null while the caller holds the GIL."""
     SIGNALS_CHECKED = 10
     """When, in seconds and sixteenths."""
+    CODE = 11
 
 
 class Share(Field):
@@ -67,7 +75,7 @@ class Share(Field):
     DONE = FIRST + 11
 
 
-SHARE_WORDS = 32
+SHARE_WORDS = 48
 """With room to spare, so that no two threads write to one cache line."""
 
 

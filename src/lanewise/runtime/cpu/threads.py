@@ -14,7 +14,7 @@ from contextlib import contextmanager
 
 from lanewise.backend.cpu.abi import PADDING, Field, Worker
 from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal
-from lanewise.runtime.cpu.records import SHARE_WORDS, Job, Pool, Share
+from lanewise.runtime.cpu.records import HOT, SHARE_WORDS, Code, Job, Pool, Share
 
 NULL = Operand("ptr", "null")
 FIRST_FUEL = 1 << 16
@@ -43,8 +43,12 @@ def _lower_limit(f: Function, job: Operand, to: Operand) -> None:
     f.atomic("min", Job.LIMIT.address(f, job), to)
 
 
+def _latest(f: Function, field: Job, job: Operand) -> Operand:
+    return f.value("i64", f"load atomic i64, {field.address(f, job)} seq_cst, align 8")
+
+
 def _limit(f: Function, job: Operand) -> Operand:
-    return f.value("i64", f"load atomic i64, {Job.LIMIT.address(f, job)} seq_cst, align 8")
+    return _latest(f, Job.LIMIT, job)
 
 
 def _increase(f: Function, field: Field, record: Operand, by: int) -> Operand:
@@ -88,19 +92,26 @@ class Threads:
         job = Worker.JOB.get(f, worker, "ptr")
         Share.GRACE.set(f, worker, i64(_GRACE))
         Share.BLOCK.set(f, worker, i64(-1))
-        memory = f.call("ptr", "malloc", f.binary("add", Job.SCRATCH_BYTES.get(f, job), _ALIGNMENT))
-        with f.when(is_null(f, memory)):
-            f.return_early(literal("i1", 0))
-        start = f.binary("add", f.cast("ptrtoint", memory, "i64"), PADDING + _ALIGNMENT - 1)
-        Worker.SCRATCH.set(f, worker, f.binary("and", start, -_ALIGNMENT))
+        memory, room = f.variable(NULL), f.variable(i64(-1))
         chunk = Job.CHUNK.get(f, job)
         with f.loop() as end:
+            # Hot code may arrive at any time, and need more memory.
+            entry, needed = _latest(f, Job.ENTRY, job), _latest(f, Job.SCRATCH_BYTES, job)
+            with f.when(f.compare("sgt", needed, f.load("i64", room))):
+                f.store(room, needed)
+                size = f.binary("add", needed, Worker.SHARED_BYTES.get(f, worker))
+                f.call("void", "free", f.load("ptr", memory))
+                f.store(memory, fresh := f.call("ptr", "malloc", f.binary("add", size, _ALIGNMENT)))
+                with f.when(is_null(f, fresh)):
+                    f.return_early(literal("i1", 0))
+                start = f.binary("add", f.cast("ptrtoint", fresh, "i64"), PADDING + _ALIGNMENT - 1)
+                Worker.SCRATCH.set(f, worker, f.binary("and", start, -_ALIGNMENT))
             first, limit = f.atomic("add", Job.NEXT.address(f, job), chunk), _limit(f, job)
             f.jump_if(f.compare("sge", first, limit), end)
             Share.FIRST.set(f, worker, first)
             last = f.intrinsic("smin", f.binary("add", first, chunk), limit)
-            f.jump_if(f.call("i1", Job.ENTRY.get(f, job, "ptr"), worker, first, last), end)
-        f.call("void", "free", memory)
+            f.jump_if(f.call("i1", f.pointer(entry), worker, first, last), end)
+        f.call("void", "free", f.load("ptr", memory))
         f.finish(literal("i1", 1))
         return f.address
 
@@ -185,6 +196,8 @@ class Threads:
                 Job.THREADS.set(f, job, i64(1))
                 self._free_pool(f)
         f.call("void", self.check_signals, job)
+        with f.when(f.binary("and", *_is_heating(f, caller, job))):
+            _heat(f, caller, job)
         self._refuel(f, caller)
         return f.address
 
@@ -233,6 +246,23 @@ class Threads:
         _take_gil(f, job)
         with f.when(f.compare("ult", _limit(f, job), Job.BLOCKS.get(f, job))):
             report(f, job, Share.SITE.address(f, caller), fault_words)
+
+
+def _is_heating(f: Function, caller: Operand, job: Operand) -> tuple[Operand, Operand]:
+    is_general = f.compare("sle", Worker.SUITED.get(f, caller), 0)
+    return is_general, f.compare("eq", _limit(f, job), Job.BLOCKS.get(f, job))
+
+
+def _heat(f: Function, caller: Operand, job: Operand) -> None:
+    """The other threads go on with the code that they have while Python compiles better."""
+    code, count = Job.CODE.get(f, job, "ptr"), Worker.SCRATCH + 1
+    with f.when(f.compare("sle", _increase(f, Code.POLLS_LEFT, code, -1), 0)), _holding_gil(f, job):
+        words = f.stack("i64", count)
+        f.store(words, i64(HOT))
+        f.call("ptr", "memcpy", f.index(words, "i64", 1), caller, i64(8 * (count - 1)))
+        report(f, job, words, i64(count))
+        f.atomic("xchg", Job.SCRATCH_BYTES.address(f, job), Code.SCRATCH_BYTES.get(f, code))
+        f.atomic("xchg", Job.ENTRY.address(f, job), Code.ENTRY.get(f, code))
 
 
 def _acquire(f: Function, lock: Operand) -> None:

@@ -1,0 +1,28 @@
+"""Ops that only the CPU back end's own passes make."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from lanewise.ir.ops import Opcode, Trait
+
+
+class Inequality(NamedTuple):
+    """Says that a sum of products of an op's operands is not negative."""
+
+    terms: tuple[tuple[tuple[int, ...], int], ...]
+    """For each product, the positions of its operands and its constant factor."""
+    bits: int
+    """How many the sum may need."""
+
+
+def _effect(name: str, *operands: str) -> Opcode:
+    return Opcode(name, operands, "", Trait.OBSERVABLE, False, None, False, False, None)
+
+
+ASSUME = _effect("assume", "...")
+"""Stands before a kernel's first effect, and hands the block to the general code unless each of
+its attribute's `Inequality`s holds."""
+
+PREFETCH = _effect("prefetch", "P")
+"""Asks for the cache line at any address, valid or not."""

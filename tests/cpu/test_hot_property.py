@@ -1,0 +1,21 @@
+"""Hot code does what the interpreter does with the unoptimized IR."""
+
+from contextlib import nullcontext
+
+import pytest
+from cpu.heating import heated_for
+from property.generator import generate
+from property.oracle import assert_same, expected, seeds
+
+import lanewise
+
+
+@pytest.mark.parametrize("seed", seeds(quick=30))
+def test_any_kernel(seed):
+    case = generate(seed)
+    wanted, actual = expected(case, 32), case.arguments()
+    outcome = pytest.raises(lanewise.KernelError) if wanted is None else nullcontext()
+    with heated_for([case.grid]), outcome:
+        lanewise.cuda.jit(case.function)[case.grid, case.block](*actual)
+    if wanted is not None:
+        assert_same(case, actual, wanted)
