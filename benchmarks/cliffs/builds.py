@@ -17,7 +17,7 @@ from unittest import mock
 import numpy as np
 
 from benchmarks.cliffs import sass
-from lanewise.backend.nvidia import ARCHITECTURES, toolkit
+from lanewise.backend.nvidia import toolkit
 from lanewise.backend.resources import Resources
 from lanewise.explain.counters import count
 from lanewise.frontend.cxx.nvcc import find_nvcc
@@ -103,11 +103,7 @@ def measure(build: Build, configuration: Configuration, arguments: Sequence[Any]
         if isinstance(given, np.ndarray):
             given[...] = result
     warps = -(-math.prod(configuration[1]) // 32)
-    others = rf"(?ms)^\.visible \.entry (?!{build.entry}\().*?^\}}\n\n"
-    cubin, *used = toolkit.assemble(re.sub(others, "", build.ptx), TARGET, build.entry)
-    limits = ARCHITECTURES[TARGET]
-    resident = limits.resident_blocks(warps, used[0], used[3]) * warps
-    resources = Resources(*used, resident / limits.warps)
+    cubin, resources = toolkit.assemble(build.ptx, TARGET, build.entry, warps)
     listing = sass.disassemble(cubin)
     listings = {"ptx": build.ptx, "sass": listing} | ({"ir": build.ir} if build.ir else {})
     return Figures(

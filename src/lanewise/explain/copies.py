@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from lanewise.runtime.gpu_targets import WIDEST_ACCESS, address_of
+from lanewise.backend.gpu.code import WIDEST_ACCESS
+from lanewise.runtime.gpu_targets import address_of
 
 _ALLOCATION = 256
 

@@ -6,6 +6,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,20 +67,6 @@ class Counters:
         return self.scale * sum(count.work for count in self.counts)
 
 
-class _AsWritten(ModuleKernel):
-    """Runs once, so it is not worth optimizing. Nor should a pass have a hand in its own count."""
-
-    def __init__(self, original: ModuleKernel) -> None:
-        super().__init__(original.program, original.function)
-        self.implicit = original.implicit
-
-    def optimized(self, specialization: Specialization, accepted: dict[str, Any]) -> Kernel:
-        kernel = self.translate(specialization.types, specialization.setting)
-        apply_facts(kernel, specialization.types, specialization.facts)
-        tidy(kernel)
-        return kernel
-
-
 def count(
     ptx: str,
     entry: str,
@@ -104,9 +91,11 @@ def count(
         run_only(kernel, blocks)
     module.variables.append(probes.records)
     loaded = Module("<PTX>", Program(module))
+    probed = loaded[entry]
+    probed.optimized = partial(_as_written, probed)  # type: ignore[method-assign, assignment]
     copies = copied(parameters)
     with options(device="cpu", warp_size=32, check=False, threads=1):
-        _AsWritten(loaded[entry])[configuration](*(copy.passed for copy in copies))
+        probed[configuration](*(copy.passed for copy in copies))
     words = loaded.variable(probes.records.name, np.int64)
     readings = ((probe, probe.read(words)) for probe in probes.placed)
     counts = [
@@ -116,6 +105,14 @@ def count(
         if reading.runs
     ]
     return Counters(counts, math.prod(grid), len(blocks), [copy.value for copy in copies])
+
+
+def _as_written(probed: ModuleKernel, specialization: Specialization, *_: object) -> Kernel:
+    """One run does not repay optimizing, and no pass should have a hand in its own count."""
+    kernel = probed.translate(specialization.types, specialization.setting)
+    apply_facts(kernel, specialization.types, specialization.facts)
+    tidy(kernel)
+    return kernel
 
 
 def _locations(functions: list[Function]) -> dict[Instruction, Location]:
