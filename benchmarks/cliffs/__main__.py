@@ -111,7 +111,7 @@ class Bench:
         results, over_c = [x.arguments for x in all_four], ""
         if pair.language == "cuda":
             self.against_nvcc.append((our_good.work / good.work, our_good.origin))
-        else:
+        elif "CUDA_SOURCE" in pair.namespace:
             in_c = self.in_cuda_c(pair)
             results.append(in_c.arguments)
             over_c, misses["over C"] = f"{ours.work / in_c.work:.2f}", ours.work > in_c.work * 1.1
@@ -119,7 +119,7 @@ class Bench:
         ratios = "".join(f"{x.work / good.work:7.2f}" for x in all_four[1:])
         gain = cliff.work / ours.work
         print(
-            f"{pair.name:30}{good.work:10.0f}{ratios}{gain:7.2f}{over_c:>7}"
+            f"{pair.name:35}{good.work:10.0f}{ratios}{gain:7.2f}{over_c:>7}"
             f"{_resources([good, cliff, ours])}  {_origins(our_good, ours)}  {verdict}"
         )
         return cliff.work / good.work, gain
@@ -128,7 +128,7 @@ class Bench:
         ratio = ours.work / theirs.work
         verdict = self.verdict(name, is_right, {"work": ratio > GOOD_MARK})
         print(
-            f"{name:30}{theirs.work:10.0f}{ours.work:10.0f}{ratio:7.2f}"
+            f"{name:35}{theirs.work:10.0f}{ours.work:10.0f}{ratio:7.2f}"
             f"{_resources([theirs, ours])}  {_origins(ours)}  {verdict}"
         )
 
@@ -185,7 +185,7 @@ def _origins(*figures: Figures) -> str:
 
 def _heading_of_singles(cases: Sequence[object]) -> None:
     if cases:
-        print(f"\n{'vendor/ours':30}{'vendor':>10}{'ours':>10}{'ratio':>7}{_RESOURCES}")
+        print(f"\n{'vendor/ours':35}{'vendor':>10}{'ours':>10}{'ratio':>7}{_RESOURCES}")
 
 
 def weigh_pairs(bench: Bench, folder: str, chosen: Sequence[Pair]) -> None:
@@ -193,19 +193,19 @@ def weigh_pairs(bench: Bench, folder: str, chosen: Sequence[Pair]) -> None:
         f"\nThe {folder} set. Work is over that of the vendor's good. Gain is its cliff over ours."
     )
     print("Resources are of its good/its cliff/our cliff, and code of our good/our cliff.")
-    print(f"{'':30}{'its':>10}{'its':>7}{'our':>7}{'our':>7}{'':7}{'over':>7}")
-    print(f"{'':30}{'good':>10}  cliff   good  cliff   gain CUDA C{_RESOURCES}")
+    print(f"{'':35}{'its':>10}{'its':>7}{'our':>7}{'our':>7}{'':7}{'over':>7}")
+    print(f"{'':35}{'good':>10}  cliff   good  cliff   gain CUDA C{_RESOURCES}")
     for language in dict.fromkeys(pair.language for pair in chosen):
         rows = {pair: bench.pair(pair) for pair in chosen if pair.language == language}
         weighed = [row for pair, row in rows.items() if not pair.path.stem.startswith(UNWEIGHED)]
         if len(weighed) > 1:
             cliff, gain = map(statistics.geometric_mean, zip(*weighed, strict=True))
-            print(f"{f'{language}, geometric mean':40}{cliff:7.2f}{gain:21.2f}")
+            print(f"{f'{language}, geometric mean':45}{cliff:7.2f}{gain:21.2f}")
 
 
 def time_pairs(chosen: Sequence[Pair], seconds: float = 0.15) -> None:
     """The least time of each spelling on one thread, taken in turns."""
-    print(f"\n{'on the CPU, ms':30}{'good':>10}{'cliff':>10}{'ratio':>7}")
+    print(f"\n{'on the CPU, ms':35}{'good':>10}{'cliff':>10}{'ratio':>7}")
     for pair in chosen:
         arguments = pair.arguments()
         least = {pair.kernel(x)[pair.configuration]: float("inf") for x in ("good", "cliff")}
@@ -219,7 +219,7 @@ def time_pairs(chosen: Sequence[Pair], seconds: float = 0.15) -> None:
                     launch(*arguments)
                     least[launch] = min(least[launch], time.perf_counter() - start)
         good, cliff = least.values()
-        print(f"{pair.name:30}{good * 1e3:10.4f}{cliff * 1e3:10.4f}{cliff / good:7.2f}")
+        print(f"{pair.name:35}{good * 1e3:10.4f}{cliff * 1e3:10.4f}{cliff / good:7.2f}")
 
 
 def main() -> None:

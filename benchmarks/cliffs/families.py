@@ -30,6 +30,7 @@ class Pair:
     """A file with two kernels that give the same results: `good` and `cliff`."""
 
     path: Path
+    folder: str
 
     @property
     def language(self) -> str:
@@ -97,7 +98,7 @@ def pairs(folder: str, wanted: Sequence[str] = ()) -> list[Pair]:
     """Those whose name, with or without its language, starts with one of `wanted`."""
     paths = (path for path in (HERE / folder).rglob("*") if path.suffix in (".cu", ".py"))
     starts = tuple(wanted) or ("",)
-    found = map(Pair, sorted(paths))
+    found = (Pair(path, folder) for path in sorted(paths))
     return [x for x in found if x.name.startswith(starts) or x.path.stem.startswith(starts)]
 
 
