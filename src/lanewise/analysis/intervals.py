@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lanewise.ir import ops
-from lanewise.ir.nodes import Kernel, Op
+from lanewise.ir.nodes import ANY_BLOCK, Kernel, Op
 from lanewise.ir.types import Type
 
 MAX_SHARED_BYTES = 227 * 1024
@@ -120,7 +120,8 @@ def _other(op: Op, operands: list[Interval], kernel: Kernel) -> Interval | None:
         case ops.THREAD_IDX:
             return Interval(0, kernel.block[op.attribute] - 1)
         case ops.BLOCK_DIM:
-            return Interval(kernel.block[op.attribute], kernel.block[op.attribute])
+            extent = kernel.block[op.attribute]
+            return Interval(1 if kernel.block == ANY_BLOCK else extent, extent)
         case ops.BLOCK_IDX:
             return Interval(0, kernel.max_grid[op.attribute] - 1)
         case ops.GRID_DIM:

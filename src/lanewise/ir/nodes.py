@@ -15,6 +15,9 @@ from lanewise.ir.ops import Opcode, Trait
 from lanewise.ir.types import BOOL, Type
 
 MAX_GRID: Dim3 = (2**31 - 1, 65535, 65535)
+MAX_BLOCK_THREADS = 1024
+ANY_BLOCK: Dim3 = (1024, 1024, 64)
+"""The most threads along each axis. No launch has this block: it stands for one that is unknown."""
 
 
 class Value:
@@ -141,7 +144,7 @@ class Kernel:
 
     @property
     def threads(self) -> int:
-        return self.block[0] * self.block[1] * self.block[2]
+        return min(self.block[0] * self.block[1] * self.block[2], MAX_BLOCK_THREADS)
 
     @property
     def warps(self) -> int:

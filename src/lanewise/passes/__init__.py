@@ -64,8 +64,8 @@ def optimize(kernel: Kernel, observe: Observer = lambda name, kernel: None) -> N
         if step is None:
             break
         observe(step.__name__, kernel)
-    # Last, since `close_counters` would undo it.
-    if reduce_strength(kernel):
+    # Last, since `close_counters` would undo it. A GPU's back end chooses its own counters.
+    if not kernel.for_gpu and reduce_strength(kernel):
         observe("reduce_strength", kernel)
     tidy(kernel)
     observe("tidy", kernel)

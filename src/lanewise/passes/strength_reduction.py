@@ -22,7 +22,7 @@ def reduce_strength(kernel: Kernel) -> bool:
     ranges = Ranges(kernel)
 
     def edit(builder: Builder, loop: Op) -> bool:
-        changed = _test_instead_of_dividing(loop, ranges)
+        changed = test_instead_of_dividing(loop, ranges)
         if _add_instead_of_multiplying(loop) or changed:
             builder.region.ops.append(loop)
             message = "this loop's index advances by addition, with no multiplication or division"
@@ -33,7 +33,7 @@ def reduce_strength(kernel: Kernel) -> bool:
     return rewrite(kernel.body, ops.LOOP, edit)
 
 
-def _test_instead_of_dividing(loop: Op, ranges: Ranges) -> bool:
+def test_instead_of_dividing(loop: Op, ranges: Ranges) -> bool:
     room, step = divided_count(loop.operands[0]) or (None, None)
     if room is None or step is None or step.number is not None or ranges[step].low <= 0:
         return False

@@ -8,12 +8,9 @@ from typing import Any, NamedTuple
 
 from lanewise.analysis.intervals import MAX_SHARED_BYTES
 from lanewise.errors import Dim3, LaunchError
-from lanewise.ir.nodes import MAX_GRID
+from lanewise.ir.nodes import ANY_BLOCK, MAX_BLOCK_THREADS, MAX_GRID
 from lanewise.passes.launch_facts import SMALL_LIMIT
 from lanewise.runtime.streams import Stream
-
-MAX_BLOCK: Dim3 = (1024, 1024, 64)
-MAX_BLOCK_THREADS = 1024
 
 
 class Geometry(NamedTuple):
@@ -36,7 +33,7 @@ def read_geometry(configuration: Any) -> Geometry:
             "Write `kernel[grid, block]` or `kernel[grid, block, stream, shared_bytes]`.",
         )
     grid, block, stream, shared = (*configuration, 0, 0)[:4]
-    grid, block = _extents("grid", grid, MAX_GRID), _extents("block", block, MAX_BLOCK)
+    grid, block = _extents("grid", grid, MAX_GRID), _extents("block", block, ANY_BLOCK)
     if math.prod(block) > MAX_BLOCK_THREADS:
         raise LaunchError(
             f"the block {block} has {math.prod(block)} threads",
