@@ -99,6 +99,8 @@ def _dtype(spec: Any) -> np.dtype[Any]:
 
 def as_given(parameter: Any) -> Any:
     """A plain argument in a form that is safe to hand to a user."""
+    if isinstance(parameter, tuple):
+        return tuple(map(as_given, parameter))
     return DeviceArray(parameter) if isinstance(parameter, GpuMemory) else parameter
 
 
@@ -142,12 +144,12 @@ def device_array_like(ary: Any, stream: object = 0) -> DeviceArray:
 
 
 def as_cuda_array(obj: Any, sync: bool = True) -> DeviceArray:
-    """Another library's array on a GPU, with no copy."""
+    """Another library's array on a GPU, with no copy. Its uses always wait for that library's."""
     if isinstance(obj, DeviceArray):
         return obj
     if not is_on_gpu(obj):
         raise Error(f"a {type(obj).__name__} is not an array on a GPU", "Use `cuda.to_device`.")
-    return DeviceArray(borrow(obj, "obj", after_its_work=sync))
+    return DeviceArray(borrow(obj, "obj"))
 
 
 def to_device(

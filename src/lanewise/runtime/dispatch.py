@@ -6,8 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import numpy as np
 
@@ -15,27 +14,32 @@ from lanewise.backend.cpu import compile_for_cpu
 from lanewise.backend.gpu.code import GpuCode, GpuOptions
 from lanewise.errors import LaunchError, Location
 from lanewise.ir.nodes import Kernel
-from lanewise.ir.signature import Argument, ArrayArgument, parameters_of
+from lanewise.ir.signature import Argument, parameters_of
 from lanewise.ir.text import to_text
 from lanewise.passes import optimize
-from lanewise.passes.launch_facts import Fact, apply_facts, leaves
-from lanewise.runtime.arguments import named_leaves, type_of
+from lanewise.passes.launch_facts import apply_facts
+from lanewise.runtime.arguments import named_leaves
 from lanewise.runtime.arrays import as_given
 from lanewise.runtime.compiled import Compiled, TargetCode
 from lanewise.runtime.cpu.launcher import Variants, configuration, key_of, launcher
 from lanewise.runtime.cpu.loaded import Loaded
-from lanewise.runtime.cpu.survey import facts_in
 from lanewise.runtime.geometry import Geometry, check_shared_memory, read_geometry
-from lanewise.runtime.gpu_targets import Alignments, alignments_of, gpu_target
-from lanewise.runtime.nvidia.driver import Gpu, prefers_gpu
-from lanewise.runtime.nvidia.loaded import LoadedOnGpu, target_of
+from lanewise.runtime.gpu_code import Request, compile_for_gpu
+from lanewise.runtime.gpu_targets import alignments_of, gpu_target
+from lanewise.runtime.nvidia.driver import prefers_gpu
+from lanewise.runtime.nvidia.launches import (
+    MAX_VARIANTS,
+    GpuVariants,
+    fingerprint,
+    general,
+    specialize,
+)
+from lanewise.runtime.nvidia.loaded import target_of
 from lanewise.runtime.nvidia.memory import for_survey
 from lanewise.runtime.nvidia.placement import gpu_for
 from lanewise.runtime.options import Options, current_options
 from lanewise.runtime.variants import Setting, Specialization, check_writes, compiling
 
-MAX_VARIANTS = 16
-"""For one setting and one list of types. Further launches share code that assumes nothing."""
 _MAX_REMEMBERED_LAUNCHES = 256
 _FORALL_BLOCK = 256
 
@@ -49,12 +53,16 @@ class Dispatcher(ABC):
     """The type that a Python number takes at each position, where the kernel fixes one."""
     implicit: tuple[Any, ...] = ()
     """What `accept` adds after the caller's arguments, such as a module's variables."""
+    exposed: Sequence[Any] = ()
+    """The arrays that a pointer read from memory may lead to, besides the arguments."""
+    needs_host = False
+    """The user has exposed an array of the host's, which a GPU cannot reach."""
 
     def __init__(self) -> None:
         self._launches: dict[object, Launch] = {}
         self._variants: dict[Setting, Variants] = defaultdict(dict)
         self._loaded: dict[Specialization, Loaded] = {}
-        self._on_gpus: dict[object, LoadedOnGpu] = {}
+        self._on_gpus = GpuVariants(self)
         self._variant_counts: Counter[object] = Counter()
 
     @abstractmethod
@@ -67,6 +75,10 @@ class Dispatcher(ABC):
     @abstractmethod
     def translate(self, types: Sequence[Argument], setting: Setting) -> Kernel:
         """Fresh, unoptimized IR."""
+
+    def translate_for(self, specialization: Specialization) -> Kernel:
+        """A front end that needs the launch facts to make its IR overrides this."""
+        return self.translate(specialization.types, specialization.setting)
 
     def gpu_options(self) -> GpuOptions:
         """What the kernel's author asked of a GPU's back end."""
@@ -98,13 +110,19 @@ class Dispatcher(ABC):
         block = tpb or _FORALL_BLOCK
         return self[-(-ntasks // block), block, stream, sharedmem] if ntasks else lambda *_: None
 
-    def optimized(self, specialization: Specialization, accepted: dict[str, Any]) -> Kernel:
+    def optimized(
+        self,
+        specialization: Specialization,
+        accepted: dict[str, Any],
+        instrument: Callable[[Kernel], None] = lambda kernel: None,
+    ) -> Kernel:
         setting, types, facts = specialization
-        kernel = self.translate(types, setting)
+        kernel = self.translate_for(specialization)
         kernel.max_grid = setting.max_grid
         kernel.for_gpu = setting.target != "cpu"
         kernel.checked = not kernel.for_gpu or setting.check or self.gpu_options().checks
         apply_facts(kernel, types, facts)
+        instrument(kernel)
         optimize(kernel)
         names = (name for name, _ in named_leaves([*accepted.values()], [*accepted]))
         check_writes(kernel, specialization, names)
@@ -115,49 +133,24 @@ class Dispatcher(ABC):
         with compiling(self.location):
             is_new = specialization not in self._loaded
             if is_new and self._variant_counts[setting, types] >= MAX_VARIANTS:
-                specialization = _general(specialization)
+                specialization = general(specialization)
             if specialization not in self._loaded:
                 code = compile_for_cpu(self.optimized(specialization, accepted))
                 self._loaded[specialization] = Loaded(code, setting.block)
                 self._variant_counts[setting, types] += 1
             return self._loaded[specialization]
 
-    def _for_gpu(
-        self, kernel: Kernel, wanted: Specialization, alignments: Alignments, lineinfo: bool = False
-    ) -> GpuCode:
-        setting, types, facts = wanted
-        pairs = zip(leaves(types), facts, strict=True)
-        misaligned = any(
-            isinstance(x, ArrayArgument) and Fact.ALIGNED not in f for (_, x), f in pairs
-        )
-        asked = self.gpu_options()
-        checks = asked.checks or setting.check
-        options = replace(
-            asked, checks=checks, alignments=alignments, misaligned=misaligned, lineinfo=lineinfo
-        )
-        return gpu_target(setting.target).compile(kernel, setting.target, options)
-
-    def _load_on_gpu(
-        self, gpu: Gpu, wanted: Specialization, alignments: Alignments, accepted: dict[str, Any]
-    ) -> LoadedOnGpu:
-        setting, types, _ = wanted
-        with compiling(self.location):
-            if self._variant_counts[setting, types] >= MAX_VARIANTS:
-                wanted, alignments = _general(wanted), ()
-            if (gpu, wanted, alignments) not in self._on_gpus:
-                code = self._for_gpu(self.optimized(wanted, accepted), wanted, alignments)
-                synchronous = setting.check or self.gpu_options().checks
-                self._on_gpus[gpu, wanted, alignments] = LoadedOnGpu(code, gpu, synchronous)
-                self._variant_counts[setting, types] += 1
-            return self._on_gpus[gpu, wanted, alignments]
-
 
 class Launch:
     """A kernel with its grid and block."""
 
+    checked: ClassVar[Callable[[Dispatcher, Geometry, Specialization, dict[str, Any]], None]]
+    """Runs a launch on the CPU under `check`. The checker is built on the runtime, and sets it."""
+
     def __init__(self, dispatcher: Dispatcher, geometry: Geometry) -> None:
         self._dispatcher, self._geometry = dispatcher, geometry
         self._bound: tuple[Options | None, Variants, bytes] = None, {}, b""
+        self._repeats: dict[object, Callable[[], None]] = {}
 
     def __call__(self, *arguments: Any) -> None:
         options, variants, config = self._bound
@@ -170,65 +163,70 @@ class Launch:
         return Setting(geometry.block, geometry.max_grid, options.warp_size, options.check, target)
 
     def _launch_slowly(self, arguments: tuple[Any, ...]) -> None:
-        dispatcher, options, setting = self._dispatcher, current_options(), self._setting("cpu")
-        bound_options, variants, config = self._bound
-        # Once bound, the native launcher runs every launch with host arrays on the CPU.
-        if options is not bound_options and not prefers_gpu(options):
-            variants = dispatcher._variants[setting]
-            config = configuration(self._geometry, options.threads, dispatcher.number_types)
-            self._bound = options, variants, config
-            if launcher()(arguments + dispatcher.implicit, variants, config) is True:
+        dispatcher, options = self._dispatcher, current_options()
+        if self._repeats and (repeat := self._repeats.get((options, fingerprint(arguments)))):
+            repeat()
+            return
+        if options is not self._bound[0] and not options.check and not prefers_gpu(options):
+            # Once bound, the native launcher runs every launch with host arrays on the CPU.
+            self._bound = options, *self._on_cpu(options)
+            if launcher()(arguments + dispatcher.implicit, *self._bound[1:]) is True:
                 return
         accepted = dispatcher.accept(arguments)
-        arguments = tuple(accepted.values())
-        if gpu := gpu_for(accepted, options):
-            self._launch_on_gpu(gpu, accepted)
+        gpu = gpu_for(accepted, dispatcher.needs_host, options)
+        if gpu is None:
+            self._launch_on_cpu(accepted, options)
             return
+        setting = self._setting(target_of(gpu))
+        if repeat := dispatcher._on_gpus.launch(gpu, setting, self._geometry, accepted):
+            if len(self._repeats) >= _MAX_REMEMBERED_LAUNCHES:
+                self._repeats.clear()
+            self._repeats[options, fingerprint(arguments)] = repeat
+
+    def _on_cpu(self, options: Options) -> tuple[Variants, bytes]:
+        config = configuration(self._geometry, options.threads, self._dispatcher.number_types)
+        return self._dispatcher._variants[self._setting("cpu")], config
+
+    def _launch_on_cpu(self, accepted: dict[str, Any], options: Options) -> None:
+        dispatcher, setting, arguments = (
+            self._dispatcher,
+            self._setting("cpu"),
+            tuple(accepted.values()),
+        )
+        if options.check:
+            wanted = specialize(setting, arguments, key_of(arguments))
+            Launch.checked(dispatcher, self._geometry, wanted, accepted)
+            return
+        variants, config = self._bound[1:] if options is self._bound[0] else self._on_cpu(options)
         while launcher()(arguments, variants, config) is not True:
             key = key_of(arguments)
-            loaded = dispatcher._load(_specialize(setting, arguments, key), accepted)
+            loaded = dispatcher._load(specialize(setting, arguments, key), accepted)
             check_shared_memory(loaded.code.resources.shared_bytes, self._geometry.shared_bytes)
             variants[key] = loaded.record, loaded.report
 
-    def _launch_on_gpu(self, gpu: Gpu, accepted: dict[str, Any]) -> None:
-        dispatcher, arguments = self._dispatcher, tuple(accepted.values())
-        setting, parameters = self._setting(target_of(gpu)), parameters_of(arguments)
-        key, alignments = key_of(for_survey(arguments)), alignments_of(parameters)
-        loaded = dispatcher._on_gpus.get((gpu, setting, key, alignments))
-        if loaded is None:
-            wanted = _specialize(setting, arguments, key)
-            loaded = dispatcher._load_on_gpu(gpu, wanted, alignments, accepted)
-            dispatcher._on_gpus[gpu, setting, key, alignments] = loaded
-        loaded.launch(self._geometry, parameters)
-
     def compile(self, *arguments: Any, target: str = "cpu", lineinfo: bool = False) -> Compiled:
-        """The code that a launch with these arguments would run. Nothing runs."""
-        dispatcher, setting = self._dispatcher, self._setting(target)
+        """The code that a launch with these arguments would run. Nothing runs.
+
+        `lineinfo` puts the source's lines in a GPU's assembly.
+        """
+        dispatcher, setting, geometry = self._dispatcher, self._setting(target), self._geometry
         if target != "cpu":
             setting = setting._replace(warp_size=gpu_target(target).warp_size)
         accepted = dispatcher.accept(arguments)
         plain = tuple(accepted.values())
-        specialization = _specialize(setting, plain, key_of(for_survey(plain)))
-        parameters = parameters_of(plain)
+        wanted, parameters = (
+            specialize(setting, plain, key_of(for_survey(plain))),
+            parameters_of(plain),
+        )
         code: TargetCode
-        with compiling(dispatcher.location):
-            kernel = dispatcher.optimized(specialization, accepted)
-            ir = to_text(kernel)
-            if target == "cpu":
-                code = compile_for_cpu(kernel)
-            else:
-                code = on_gpu = dispatcher._for_gpu(
-                    kernel, specialization, alignments_of(parameters), lineinfo
-                )
-                parameters = on_gpu.interface.passed(parameters, self._geometry.grid)
-        check_shared_memory(code.resources.shared_bytes, self._geometry.shared_bytes)
-        return Compiled(target, ir, sorted(kernel.remarks), [*map(as_given, parameters)], code)
-
-
-def _general(specialization: Specialization) -> Specialization:
-    needed = tuple(fact & (Fact.WRITABLE | Fact.ALIGNED) for fact in specialization.facts)
-    return specialization._replace(facts=needed)
-
-
-def _specialize(setting: Setting, arguments: tuple[Any, ...], key: bytes) -> Specialization:
-    return Specialization(setting, tuple(map(type_of, arguments)), facts_in(key))
+        if target == "cpu":
+            with compiling(dispatcher.location):
+                kernel = dispatcher.optimized(wanted, accepted)
+                ir, code, remarks = to_text(kernel), compile_for_cpu(kernel), kernel.remarks
+        else:
+            request = Request(wanted, alignments_of(parameters), accepted, geometry, lineinfo)
+            on_gpu, ir, remarks = compile_for_gpu(dispatcher, request)
+            code, parameters = on_gpu, on_gpu.interface.passed(parameters, geometry.grid)
+        check_shared_memory(code.resources.shared_bytes, geometry.shared_bytes)
+        origin = code.origin if isinstance(code, GpuCode) else "lanewise"
+        return Compiled(target, ir, sorted(remarks), [*map(as_given, parameters)], code, origin)

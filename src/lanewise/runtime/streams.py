@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,13 +17,18 @@ from lanewise.runtime.options import current_options
 class Stream:
     """As in Numba, the default stream waits for every other, and they wait for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, external: int | None = None) -> None:
         self._on_gpus: dict[Gpu, Any] = {}
+        self._external = external
+        self.is_blocking = not external
+        """Whether the driver is known to keep it in order with the default stream."""
 
     def on(self, gpu: Gpu) -> Any:
         """This stream as cuda-core's."""
-        if self is _DEFAULT:
+        if self is _DEFAULT or self._external in (0, driver.LEGACY_STREAM):
             return gpu.default_stream
+        if self._external and gpu not in self._on_gpus:
+            self._on_gpus[gpu] = driver.core().Stream.from_handle(self._external)
         if gpu not in self._on_gpus:
             with gpu.active():
                 blocking = driver.core().StreamOptions(nonblocking=False)
@@ -34,7 +40,7 @@ class Stream:
 
     def synchronize(self) -> None:
         """Waits for the work on this stream."""
-        for gpu in list(driver.opened.values() if self is _DEFAULT else self._on_gpus):
+        for gpu in list(driver.opened.values()):
             gpu.wait(self.on(gpu))
 
     @contextmanager
@@ -62,7 +68,7 @@ class Event:
             return
         self._gpu = gpu = driver.open_gpu()
         with gpu.active():
-            timed = driver.core().EventOptions(timing_enabled=self._timing)
+            timed = driver.core().EventOptions(self._timing)
             self._mark = _named(stream).on(gpu).record(options=timed)
 
     def query(self) -> bool:
@@ -101,6 +107,11 @@ def _named(stream: Stream | int) -> Stream:
 
 def stream() -> Stream:
     return Stream()
+
+
+def external_stream(ptr: int) -> Stream:
+    """Another library's stream, by its handle, such as PyTorch's `stream.cuda_stream`."""
+    return Stream(operator.index(ptr))
 
 
 def default_stream() -> Stream:

@@ -20,7 +20,9 @@ from lanewise.ir.nodes import Kernel
 __all__ = ["ARCHITECTURES", "compile_for_amd", "linked"]
 
 _TRIPLE = "amdgcn-amd-amdhsa"
-_CODE_OBJECT = '!llvm.module.flags = !{!1}\n!1 = !{i32 1, !"amdhsa_code_object_version", i32 500}\n'
+_CODE_OBJECT = (
+    '!llvm.module.flags = !{!100}\n!100 = !{i32 1, !"amdhsa_code_object_version", i32 500}\n'
+)
 
 
 def compile_for_amd(kernel: Kernel, target: str, options: GpuOptions) -> GpuCode:

@@ -8,11 +8,11 @@ from typing import ClassVar
 
 from lanewise.backend.amd.architectures import ARCHITECTURES
 from lanewise.backend.amd.printing import write_message
-from lanewise.backend.gpu.code import ANY_BLOCK, GpuOptions
+from lanewise.backend.gpu.code import GpuOptions
 from lanewise.backend.gpu.vendor import Printed, Vendor
 from lanewise.backend.llvm.writer import Function, Operand, literal
 from lanewise.ir import ops
-from lanewise.ir.nodes import Kernel, Op
+from lanewise.ir.nodes import ANY_BLOCK, Kernel, Op
 from lanewise.ir.types import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Type
 
 _REGISTERS = {ops.THREAD_IDX: "workitem", ops.BLOCK_IDX: "workgroup"}

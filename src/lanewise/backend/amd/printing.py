@@ -13,7 +13,7 @@ from lanewise.backend.llvm.writer import Function, Operand, i64, literal
 _GLOBAL = "ptr addrspace(1)"
 _HEADER_BYTES = 8
 # The runtime supplies a buffer only to code that lists a format, though ours are in the messages.
-_FORMATS = '!llvm.printf.fmts = !{!2}\n!2 = !{!"0:0:ffffffff,unused"}'
+_FORMATS = '!llvm.printf.fmts = !{!101}\n!101 = !{!"0:0:ffffffff,unused"}'
 
 
 def _words(text: bytes) -> list[Operand]:

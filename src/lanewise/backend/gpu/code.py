@@ -6,8 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lanewise.backend.resources import Resources
 from lanewise.errors import Dim3
+from lanewise.ir.arithmetic import Array
 from lanewise.ir.nodes import Op
 from lanewise.ir.types import Type
 
@@ -15,7 +18,6 @@ FAULT_POINTER = "lanewise_fault"
 """The module's variable that a launcher may point at a `FaultRecord`."""
 WIDEST_ACCESS = 16
 """In bytes, for either vendor."""
-ANY_BLOCK = (1024, 1024, 64)
 GRID_POSITIONS = (-3, -2, -1)
 """Where an `EntryParameter` finds the grid's extents: after the kernel's parameters."""
 
@@ -67,6 +69,10 @@ def unchanged(given: Any) -> Any:
     return given
 
 
+def as_struct(data: Array) -> np.void:
+    return np.void(data.tobytes())
+
+
 class EntryParameter(NamedTuple):
     positions: tuple[int, ...]
     """The kernel's parameters that it is made of."""
@@ -99,6 +105,8 @@ class Interface(NamedTuple):
     """The positions of the arrays and variables that the kernel may write."""
     sites: tuple[Op, ...] = ()
     """The checks and traps, by the numbers that a fault reports."""
+    splits_barriers: bool = False
+    """The lanes of one warp may wait at different barriers."""
 
     def passed(self, parameters: Sequence[Any], grid: Dim3) -> list[Any]:
         """What the entry takes, given the kernel's parameters."""

@@ -30,7 +30,8 @@ class Waiting(NamedTuple):
     """What the kernel's source showed of how its threads wait for each other."""
 
     polls: bool
-    aligned_barriers: bool
+    aligned_barriers: bool = True
+    splits_barriers: bool = False
 
 
 def lower(vendor: Vendor) -> Waiting:
@@ -46,7 +47,7 @@ def lower(vendor: Vendor) -> Waiting:
         tidy(kernel)
     polls = bool(polling_loops(kernel))
     synchronizes = any(op.has(Trait.CONVERGENT) for op in kernel.body.ops)
-    aligned = _lower_waiting(vendor) if polls or synchronizes else True
+    waiting = _lower_waiting(vendor, polls) if polls or synchronizes else Waiting(polls)
     foreign = {op.opcode for op in kernel.body.walk() if not vendor.has(op)}
     if ops.MATH in foreign:
         expand_math(kernel)
@@ -55,14 +56,14 @@ def lower(vendor: Vendor) -> Waiting:
     if polls or synchronizes or ops.MATH in foreign:
         tidy(kernel)
     choose_addresses(kernel, vendor.options)
-    return Waiting(polls, aligned)
+    return waiting
 
 
-def _lower_waiting(vendor: Vendor) -> bool:
-    """Gives whether the barriers are aligned."""
+def _lower_waiting(vendor: Vendor, polls: bool) -> Waiting:
     kernel = vendor.kernel
     uniformity = Uniformity(kernel)
     found = divergence.obstacles_on_gpu(kernel, uniformity)
+    splits = any(obstacle.op.opcode.traits & Trait.WAITS_FOR_BLOCK for obstacle in found)
     if obstacle := divergence.beyond_hardware(kernel, uniformity, found, vendor.lockstep):
         message = f"{obstacle.reason}, so the kernel runs in slower, resumable steps"
         kernel.remark(obstacle.op.location, "resumable", message, fixed=False)
@@ -74,7 +75,7 @@ def _lower_waiting(vendor: Vendor) -> bool:
     # The expansions neither ask for a mask nor steer an op that does, so the analysis still serves.
     expand_warp_ops(vendor, uniformity, meets)
     make_masks_explicit(kernel, uniformity)
-    return aligned
+    return Waiting(polls, aligned, splits)
 
 
 def _count_in_shared_memory(builder: Builder, op: Op) -> bool:

@@ -10,11 +10,10 @@ Legal: no lane that a ballot names can be blocked elsewhere, which `divergence` 
 from __future__ import annotations
 
 from lanewise.analysis.uniformity import Uniformity
-from lanewise.backend.gpu.code import ANY_BLOCK
 from lanewise.backend.gpu.divergence import needs_mask
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
+from lanewise.ir.nodes import ANY_BLOCK, Kernel, Op, Region, Value, constant
 from lanewise.ir.types import I32, I64
 
 

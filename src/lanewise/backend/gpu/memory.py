@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.backend.gpu.code import WIDEST_ACCESS, Embedded
 from lanewise.backend.gpu.sharing import Sharing
 from lanewise.backend.gpu.values import Values, pointer_type
@@ -10,12 +11,19 @@ from lanewise.backend.llvm.atomics import NATIVE_UPDATES, updated
 from lanewise.backend.llvm.writer import Operand
 from lanewise.errors import CompileError
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Value
+from lanewise.ir.nodes import Kernel, Op, Value
 from lanewise.ir.ops import Allocation, Vouched
 from lanewise.ir.types import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Type
 
 _NATIVE_UPDATES = {**NATIVE_UPDATES, "inc": "uinc_wrap", "dec": "udec_wrap"}
 _NOTHING = Vouched()
+
+
+def _reads_tables_apart(kernel: Kernel) -> bool:
+    """Constant memory serves one address of a warp at a time, and global memory all."""
+    uniformity = Uniformity(kernel)
+    pointers = (op.operands[0] for op in kernel.body.walk() if op.opcode is ops.LOAD)
+    return any(x.type is CONSTANT and not uniformity[x].uniform for x in pointers)
 
 
 class Memory:
@@ -26,6 +34,8 @@ class Memory:
         distinct = {(op.result.type, op.attribute): op for op in allocating}
         for space in vendor.max_bytes:
             self._require_room(space, [op for key, op in distinct.items() if key[0] is space])
+        if any(space is CONSTANT for space, _ in distinct) and _reads_tables_apart(vendor.kernel):
+            values.spaces[CONSTANT] = vendor.address_spaces[GLOBAL]
         self._allocations = {key: self._define(*key, n) for n, key in enumerate(distinct)}
 
     def _require_room(self, space: Type, allocating: list[Op]) -> None:
@@ -34,7 +44,7 @@ class Memory:
         }
         total, limit = sum(sizes.values()), self.vendor.max_bytes[space]
         if total > limit and space is CONSTANT:
-            self.values.spaces[CONSTANT] = self.values.spaces[GLOBAL]
+            self.values.spaces[CONSTANT] = self.vendor.address_spaces[GLOBAL]
         elif total > limit:
             raise CompileError(
                 f"the kernel needs {total} bytes of {space.name} memory, "
@@ -120,7 +130,11 @@ class Memory:
     def _load(self, pointer: Value, type: Type, vouched: Vouched = _NOTHING) -> Operand:
         element = "ptr" if type.kind == "pointer" else self.values.element(type)
         volatile, place = self._volatile(pointer, vouched), self._place(pointer, type, vouched)
-        is_fixed = vouched.read_only or (pointer.type is GLOBAL and self.sharing.is_fixed(pointer))
+        is_fixed = (
+            vouched.read_only
+            or pointer.type is CONSTANT
+            or (pointer.type is GLOBAL and self.sharing.is_fixed(pointer))
+        )
         hint = ", !invariant.load !{}" if is_fixed and not volatile else ""
         loaded = self.f.value(element, f"load {volatile}{element}, {place}{hint}")
         if pointer.type in (LOCAL, SHARED) and type.kind != "float":

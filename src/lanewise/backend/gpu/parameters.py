@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanewise.backend.gpu.code import EntryParameter
+from lanewise.backend.gpu.code import EntryParameter, as_struct
 from lanewise.backend.gpu.division import Divisions
 from lanewise.backend.gpu.sharing import Sharing
 from lanewise.backend.gpu.values import pointer_type
 from lanewise.backend.gpu.vendor import Vendor
 from lanewise.backend.llvm.arithmetic import element_of
 from lanewise.ir import ops
-from lanewise.ir.arithmetic import Array
 from lanewise.ir.nodes import Kernel, Op
 from lanewise.ir.types import BOOL, I8, I32, I64, Type
 
@@ -26,10 +25,6 @@ class Declared(NamedTuple):
 
 def used_parameters(kernel: Kernel) -> dict[int, Op]:
     return {op.attribute.position: op for op in kernel.body.walk() if op.opcode is ops.PARAM}
-
-
-def as_struct(data: Array) -> np.void:
-    return np.void(data.tobytes())
 
 
 def entry_parameters(

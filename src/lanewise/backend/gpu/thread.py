@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.analysis.ranges import Ranges
-from lanewise.backend.gpu.code import ANY_BLOCK, Interface
+from lanewise.backend.gpu.code import Interface
 from lanewise.backend.gpu.division import Divisions
 from lanewise.backend.gpu.lines import Lines
 from lanewise.backend.gpu.lowering import lower
@@ -21,7 +21,7 @@ from lanewise.backend.gpu.vendor import Vendor
 from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal, symbol
 from lanewise.errors import CompileError
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Value
+from lanewise.ir.nodes import ANY_BLOCK, Op, Value
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import BOOL, I32
 from lanewise.passes.editing import size
@@ -29,7 +29,7 @@ from lanewise.passes.editing import size
 _MEMORY = (ops.ALLOC, ops.OFFSET, ops.LOAD, ops.STORE, ops.ATOMIC)
 _MAX_UNROLLED_OPS = 1024
 _FEW_PASSES = 8
-_FIRST_FREE_METADATA = 10
+_FIRST_FREE_METADATA = 110
 _UNUSABLE_NAME = re.compile(r"_?|\d.*|lanewise_.*|__nv_.*|vprintf|WARP_SZ|function_name|inlined_at")
 
 
@@ -96,6 +96,7 @@ class _Thread:
             tuple(variables),
             frozenset(n for n, pointer in pointers.items() if self.sharing.is_written(pointer)),
             tuple(self.sites),
+            self.waiting.splits_barriers,
         )
         return self.lines.attached(str(f.module)) if self.lines else str(f.module), interface
 

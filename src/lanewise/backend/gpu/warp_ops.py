@@ -10,11 +10,10 @@ from typing import Any
 
 from lanewise.analysis.lockstep import mask_source
 from lanewise.analysis.uniformity import Uniformity
-from lanewise.backend.gpu.code import ANY_BLOCK
 from lanewise.backend.gpu.vendor import Vendor
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, loop_region
-from lanewise.ir.nodes import TRUE, Op, Region, Value, constant
+from lanewise.ir.nodes import ANY_BLOCK, TRUE, Op, Region, Value, constant
 from lanewise.ir.types import I32, I64, integer
 
 

@@ -9,18 +9,16 @@ from lanewise.backend.gpu.machine import LEVEL, generating, machine
 from lanewise.backend.gpu.thread import write_kernel
 from lanewise.backend.llvm import pipeline
 from lanewise.backend.nvidia import toolkit
-from lanewise.backend.nvidia.architectures import ARCHITECTURES
+from lanewise.backend.nvidia.architectures import ARCHITECTURES, NEWEST_PTX
 from lanewise.backend.nvidia.instructions import Nvidia
 from lanewise.backend.nvidia.registers import assemble_within_a_step
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel
 
-__all__ = ["ARCHITECTURES", "NEWEST_PTX", "compile_for_nvidia"]
+__all__ = ["ARCHITECTURES", "compile_for_nvidia"]
 
-NEWEST_PTX = "9.0"
-"""The version of CUDA 13.0, whose driver and ptxas refuse any later one."""
 # libdevice reads this flag, and would otherwise take approximate square roots.
-_EXACT_ROOTS = '!llvm.module.flags = !{!1}\n!1 = !{i32 4, !"nvvm-reflect-prec-sqrt", i32 1}\n'
+_EXACT_ROOTS = '!llvm.module.flags = !{!100}\n!100 = !{i32 4, !"nvvm-reflect-prec-sqrt", i32 1}\n'
 
 
 def compile_for_nvidia(kernel: Kernel, target: str, options: GpuOptions) -> GpuCode:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+NEWEST_PTX = "9.0"
+"""The version of CUDA 13.0, whose driver and ptxas refuse any later one."""
 _REGISTERS_PER_PARTITION = 16384
 _PARTITIONS = 4
 _REGISTERS_PER_ALLOCATION = 256

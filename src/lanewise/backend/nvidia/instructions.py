@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
-from lanewise.backend.gpu.code import ANY_BLOCK
 from lanewise.backend.gpu.vendor import Printed, Vendor
 from lanewise.backend.llvm.arithmetic import element_of
 from lanewise.backend.llvm.writer import Function, Operand, literal
 from lanewise.backend.nvidia.faults import report_fault
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op
+from lanewise.ir.nodes import ANY_BLOCK, Op
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import CONSTANT, F32, GENERIC, GLOBAL, I32, LOCAL, SHARED, Type
 

@@ -20,8 +20,7 @@ def assemble_within_a_step(ptx: str, target: str, entry: str, warps: int) -> tup
     """The PTX, with any cap written into it, and what ptxas makes of that."""
     best = ptx, assemble(ptx, target, entry, warps)
     free = best[1].resources
-    head = re.search(rf"\.entry\s+{re.escape(entry)}\b[^{{;]*(?={{)", ptx)
-    if head is None or free.registers is None or re.search(r"\.(maxnreg|minnctapersm)", head[0]):
+    if free.registers is None or re.search(r"\.(maxnreg|minnctapersm)", _head(ptx, entry)[0]):
         return best
 
     def occupancy(registers: int) -> float:
@@ -34,9 +33,21 @@ def assemble_within_a_step(ptx: str, target: str, entry: str, warps: int) -> tup
         if cap < lowest:
             break
         if occupancy(cap) > reached:
-            capped = f"{ptx[: head.end()]}.maxnreg {cap}\n{ptx[head.end() :]}"
-            tried = assemble(capped, target, entry, warps)
+            text = capped(ptx, entry, cap)
+            tried = assemble(text, target, entry, warps)
             if reached and tried.resources.stack_bytes > free.stack_bytes:
                 break
-            best = capped, tried
+            best = text, tried
     return best
+
+
+def capped(ptx: str, entry: str, registers: int) -> str:
+    end = _head(ptx, entry).end()
+    return f"{ptx[:end]}.maxnreg {registers}\n{ptx[end:]}"
+
+
+def _head(ptx: str, entry: str) -> re.Match[str]:
+    """All of the entry's definition that comes before its body."""
+    head = re.search(rf"\.entry\s+{re.escape(entry)}(?![\w$])(?:[^{{;]|\";)*(?={{)", ptx)
+    assert head is not None
+    return head

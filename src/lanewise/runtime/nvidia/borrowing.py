@@ -1,4 +1,4 @@
-"""Other libraries' arrays on a GPU, with no copy and after the work that they have queued."""
+"""Other libraries' arrays on a GPU, with no copy, and the stream that each is ordered on."""
 
 from __future__ import annotations
 
@@ -6,12 +6,13 @@ import sys
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from lanewise.errors import LaunchError
-from lanewise.runtime.nvidia.driver import Gpu, core, open_gpu
-from lanewise.runtime.nvidia.memory import LEGACY_STREAM, GpuMemory, Home
+from lanewise.runtime.nvidia.driver import LEGACY_STREAM, core, gpu_holding, open_gpu
+from lanewise.runtime.nvidia.memory import GpuMemory, Home
 
 _DLPACK_CUDA, _DLPACK_MANAGED = 2, 13
-_UNORDERED = -1
 
 
 def is_on_gpu(given: Any) -> bool:
@@ -20,50 +21,47 @@ def is_on_gpu(given: Any) -> bool:
     return hasattr(given, "__cuda_array_interface__")
 
 
-def borrow(given: Any, name: str, after_its_work: bool = False) -> GpuMemory:
-    """`after_its_work` makes the default stream wait. A launch makes its own stream wait."""
+def borrow(given: Any, name: str) -> GpuMemory:
     try:
-        with open_gpu().active():
-            view = core().utils.StridedMemoryView.from_any_interface(_detached(given), _UNORDERED)
-        dtype, gpu = view.dtype, open_gpu(view.device_id)
-        strides = view.strides and tuple(stride * dtype.itemsize for stride in view.strides)
-    except (BufferError, NotImplementedError, RuntimeError, TypeError, ValueError) as error:
-        raise LaunchError(f"argument `{name}` cannot be shared: {error}") from None
-    layout = SimpleNamespace(shape=view.shape, strides=strides, dtype=dtype)
-    home = Home(gpu, view, given)
-    if after_its_work:
-        with gpu.active():
-            wait_for_lenders([home], gpu.default_stream)
-    return GpuMemory.at(view.ptr, layout, home, view.readonly)
+        if is_tensor(given):
+            # PyTorch shares no tensor that has gradients, and its interface names no stream.
+            described = dict(
+                given.detach().__cuda_array_interface__, stream=stream_of_tensor(given)
+            )
+            return _by_interface(given, described)
+        if hasattr(given, "__cuda_array_interface__"):
+            return _by_interface(given, given.__cuda_array_interface__)
+        return _by_dlpack(given)
+    except (AttributeError, BufferError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise LaunchError(f"argument `{name}` cannot be shared: {error!r}") from None
 
 
-def _is_tensor(given: Any) -> bool:
+def is_tensor(given: Any) -> bool:
     return "torch" in sys.modules and isinstance(given, sys.modules["torch"].Tensor)
 
 
-def _detached(given: Any) -> Any:
-    """PyTorch shares no tensor that has gradients."""
-    return given.detach() if _is_tensor(given) else given
+def stream_of_tensor(tensor: Any) -> int:
+    return int(sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream)
 
 
-def _stream_of(given: Any) -> int:
-    if _is_tensor(given):
-        stream = sys.modules["torch"].cuda.current_stream(given.device).cuda_stream
-    else:
-        stream = getattr(given, "__cuda_array_interface__", {}).get("stream")
-    return int(stream or LEGACY_STREAM)
+def _by_interface(given: Any, described: dict[str, Any]) -> GpuMemory:
+    if described.get("mask") is not None:
+        raise ValueError("it has a mask")
+    dtype, fields = np.dtype(described["typestr"]), described.get("descr", ())
+    if dtype.kind == "V" and any(field[0] for field in fields):
+        dtype = np.lib.format.descr_to_dtype(fields)
+    (address, readonly), shape = described["data"], tuple(described["shape"])
+    strides = described.get("strides")
+    layout = SimpleNamespace(shape=shape, strides=strides and tuple(strides), dtype=dtype)
+    home = Home(gpu_holding(address), given, described.get("stream") or LEGACY_STREAM)
+    return GpuMemory.at(address, layout, home, readonly)
 
 
-def wait_for_lenders(homes: list[Home], stream: Any) -> None:
-    """Puts what comes next on the stream after the work that other libraries have queued."""
-    for home in homes:
-        is_in_order = _is_tensor(home.lent) and _stream_of(home.lent) == int(stream.handle)
-        if home.lent is not None and not is_in_order:
-            viewer = core().utils.StridedMemoryView
-            viewer.from_any_interface(_detached(home.lent), int(stream.handle))
-
-
-def make_lenders_wait(homes: list[Home], gpu: Gpu) -> None:
-    """Puts what other libraries queue next after the work on the default stream."""
-    for number in {_stream_of(home.lent) for home in homes} - {LEGACY_STREAM}:
-        core().Stream.from_handle(number).wait(gpu.default_stream)
+def _by_dlpack(given: Any) -> GpuMemory:
+    """The lender puts the default stream after its own work."""
+    gpu = open_gpu(given.__dlpack_device__()[1])
+    with gpu.active():
+        view = core().utils.StridedMemoryView.from_dlpack(given, LEGACY_STREAM)
+    strides = view.strides and tuple(stride * view.dtype.itemsize for stride in view.strides)
+    layout = SimpleNamespace(shape=view.shape, strides=strides, dtype=view.dtype)
+    return GpuMemory.at(view.ptr, layout, Home(gpu, view), view.readonly)

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import ctypes
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from lanewise.errors import KernelError, LaunchError
 from lanewise.runtime.options import Options
 
+LEGACY_STREAM = 1
+"""The default stream's number, to the driver and in both protocols for sharing arrays."""
 _OLDEST = (7, 5)
 _FAULTS = re.compile(
     "CUDA_ERROR_(ILLEGAL_|MISALIGNED_ADDRESS|INVALID_ADDRESS_SPACE|INVALID_PC|HARDWARE_STACK"
@@ -33,42 +36,64 @@ def _why_no_gpu() -> LaunchError | None:
         return LaunchError("this machine has no NVIDIA driver", on_cpu)
     try:
         import cuda.core
+        import cuda.core.utils
     except ImportError:
         remedy = "Install it with: pip install 'lanewise[cuda]'"
         return LaunchError("running on a GPU needs the `cuda` extra", remedy)
     try:
         device = cuda.core.Device()
-    except (cuda.core.CUDAError, RuntimeError, ValueError) as error:
+    except (_driver_error(), RuntimeError, ValueError) as error:
         return LaunchError(f"the NVIDIA driver gives no GPU: {error}", on_cpu)
     if tuple(device.compute_capability) < _OLDEST:
         return LaunchError(f"{device.name} is older than sm_75", on_cpu)
     return None
 
 
+@cache
+def _driver_error() -> type[Exception]:
+    """Older versions of cuda-core do not export it."""
+    from cuda.core._utils.cuda_utils import CUDAError
+
+    return cast("type[Exception]", CUDAError)
+
+
+@cache
 def core() -> Any:
     """The module `cuda.core`."""
     if refusal := _why_no_gpu():
         raise LaunchError(refusal.problem, refusal.remedy)
-    import cuda.core
+    return sys.modules["cuda.core"]
 
-    return cuda.core
+
+@cache
+def bindings() -> Any:
+    """The driver's own functions: for what cuda-core lacks, or spells differently by version."""
+    from cuda.bindings import driver
+
+    return driver
 
 
 def prefers_gpu(options: Options) -> bool:
     """Whether host arrays go to a GPU."""
     if options.device is None:
-        return options.warp_size == 32 and _why_no_gpu() is None
+        return options.warp_size == 32 and not options.check and _why_no_gpu() is None
     return options.device != "cpu"
 
 
-def call(name: str, *arguments: Any) -> list[Any]:
-    """Calls one of the driver's functions that cuda-core does not wrap, and gives its results."""
-    from cuda.bindings import driver
+def call(name: str, *arguments: Any, unless: str = "") -> list[Any]:
+    """Gives the results of one of the driver's functions, or none after the error named."""
+    status, *results = getattr(bindings(), name)(*arguments)
+    if status and status.name != unless:
+        raise _driver_error()(f"{status.name}: in {name}")
+    return [] if status else list(results)
 
-    status, *results = getattr(driver, name)(*arguments)
-    if status != driver.CUresult.CUDA_SUCCESS:
-        raise core().CUDAError(f"{status.name}: in {name}")
-    return list(results)
+
+def order(first: int, then: int) -> None:
+    """Puts what comes next on one stream after all that another has been given so far."""
+    (event,) = call("cuEventCreate", bindings().CUevent_flags.CU_EVENT_DISABLE_TIMING.value)
+    call("cuEventRecord", event, first)
+    call("cuStreamWaitEvent", then, event, 0)
+    call("cuEventDestroy", event)
 
 
 class Gpu:
@@ -82,19 +107,18 @@ class Gpu:
     @contextmanager
     def active(self) -> Iterator[None]:
         """Makes this the thread's current GPU for a while."""
-        cuda = core()
         try:
-            before = cuda.Device()
+            before = core().Device()
             self.device.set_current()
             try:
                 yield
             finally:
-                if before is not self.device:
+                if before.device_id != self.ordinal:
                     before.set_current()
-        except cuda.CUDAError as error:
+        except _driver_error() as error:
             if _FAULTS.search(str(error)):
                 raise KernelError(f"a kernel faulted on the GPU: {error}", _AFTER_A_FAULT) from None
-            remedy = "Free some arrays, or use smaller ones." * isinstance(error, MemoryError)
+            remedy = "Free some arrays, or use smaller ones." * ("OUT_OF_MEMORY" in str(error))
             raise LaunchError(f"the NVIDIA driver refused: {error}", remedy) from None
 
     def wait(self, work: Any) -> None:
@@ -108,6 +132,15 @@ class Gpu:
 
 
 opened: dict[int, Gpu] = {}
+
+
+def gpu_holding(address: int) -> Gpu:
+    gpu = open_gpu()
+    if not address:
+        return gpu
+    attribute = bindings().CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    with gpu.active():
+        return open_gpu(int(call("cuPointerGetAttribute", attribute, address)[0]))
 
 
 def open_gpu(ordinal: int | None = None) -> Gpu:

@@ -12,18 +12,15 @@ from numpy.lib.array_utils import byte_bounds
 from lanewise.errors import Error
 from lanewise.ir.arithmetic import Array
 from lanewise.runtime.gpu_targets import address_of
-from lanewise.runtime.nvidia.driver import Gpu, core
-
-LEGACY_STREAM = 1
-"""The default stream's number, to the driver and in both protocols for sharing arrays."""
+from lanewise.runtime.nvidia.driver import LEGACY_STREAM, Gpu, call, core, order
 
 
 class Home(NamedTuple):
     gpu: Gpu
     owner: Any
     """Keeps the memory allocated."""
-    lent: Any = None
-    """The other library's array, if it is one."""
+    stream: int = LEGACY_STREAM
+    """That on which the owner orders its work."""
 
 
 def array_at(address: int, like: Any, readonly: bool = False) -> Array:
@@ -85,15 +82,15 @@ class GpuMemory(np.ndarray[Any, Any]):
     def __setitem__(self, index: Any, value: Any) -> None:
         part = self._part(index)
         gpu, source = self.home.gpu, on_host(value) if isinstance(value, GpuMemory) else value
-        span, mirror = _mirrored(part, download=not is_dense(part))
+        span, mirror = _mirrored(part, is_read=not is_dense(part))
         mirror[...] = source
         with gpu.active():
-            copy_bytes(byte_bounds(part)[0], address_of(span), span.size, gpu.default_stream)
+            upload(byte_bounds(part)[0], address_of(span), span.size, gpu.default_stream)
         gpu.wait(gpu.default_stream)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
-        described = dict(self.__array_interface__, stream=LEGACY_STREAM)
+        described = dict(self.__array_interface__, stream=self.home.stream)
         return described if self.size else dict(described, data=(0, False))
 
     def __dlpack_device__(self) -> Any:
@@ -128,28 +125,34 @@ def span_of(arrays: Sequence[Array]) -> range:
     return range(min(x for x, _ in bounds), max(x for _, x in bounds)) if bounds else range(0)
 
 
-def copy_bytes(target: int, source: int, size: int, stream: Any) -> None:
-    """The driver tells host addresses from the GPU's. Host memory must outlive the copy."""
+def upload(target: int, source: int, size: int, stream: Any) -> None:
+    """Host memory must outlive the copy, in either direction."""
     if size:
-        buffer = core().Buffer.from_handle
-        buffer(target, size).copy_from(buffer(source, size), stream=stream)
+        call("cuMemcpyHtoDAsync", target, source, size, int(stream.handle))
 
 
-def _mirrored(memory: GpuMemory, download: bool) -> tuple[Array, Array]:
+def download(target: int, source: int, size: int, stream: Any) -> None:
+    if size:
+        call("cuMemcpyDtoHAsync", target, source, size, int(stream.handle))
+
+
+def _mirrored(memory: GpuMemory, is_read: bool) -> tuple[Array, Array]:
     """Host bytes for all that the array spans, and the same array laid over those."""
     gpu, bounds = memory.home.gpu, span_of([memory])
     span = np.empty(len(bounds), np.uint8)
-    if download:
-        with gpu.active():
-            copy_bytes(address_of(span), bounds.start, span.size, gpu.default_stream)
-        gpu.wait(gpu.default_stream)
+    with gpu.active():
+        if memory.home.stream != LEGACY_STREAM:
+            order(memory.home.stream, LEGACY_STREAM)
+        if is_read:
+            download(address_of(span), bounds.start, span.size, gpu.default_stream)
+            gpu.wait(gpu.default_stream)
     offset = address_of(memory) - bounds.start if memory.size else 0
     return span, np.ndarray(memory.shape, memory.dtype, span, offset, memory.strides)
 
 
 def on_host(array: Any) -> Array:
     """A copy of an array on a GPU, once the work before it has ended. Others are not copied."""
-    return _mirrored(array, download=True)[1] if isinstance(array, GpuMemory) else np.asarray(array)
+    return _mirrored(array, is_read=True)[1] if isinstance(array, GpuMemory) else np.asarray(array)
 
 
 def allocate_like(layout: Array, gpu: Gpu) -> GpuMemory:
@@ -157,6 +160,6 @@ def allocate_like(layout: Array, gpu: Gpu) -> GpuMemory:
     bounds = span_of([layout])
     with gpu.active():
         buffer = gpu.device.allocate(max(len(bounds), 1), stream=gpu.default_stream)
-        buffer.fill(0, stream=gpu.default_stream)
+        call("cuMemsetD8Async", int(buffer.handle), 0, buffer.size, LEGACY_STREAM)
     offset = address_of(layout) - bounds.start if layout.size else 0
     return GpuMemory.at(int(buffer.handle) + offset, layout, Home(gpu, buffer))

@@ -11,10 +11,15 @@ from lanewise.runtime.nvidia.memory import GpuMemory
 from lanewise.runtime.options import Options
 
 
-def gpu_for(accepted: dict[str, Any], options: Options) -> Gpu | None:
+def gpu_for(accepted: dict[str, Any], needs_host: bool, options: Options) -> Gpu | None:
     """None is the CPU."""
     leaves = named_leaves([*accepted.values()], [*accepted])
     names = {leaf.home.gpu: name for name, leaf in leaves if isinstance(leaf, GpuMemory)}
+    if needs_host:
+        if names or options.device not in (None, "cpu"):
+            problem = "a GPU cannot follow pointers into the host arrays that the module exposes"
+            raise LaunchError(problem, "Expose and point to `cuda.to_device` arrays instead.")
+        return None
     if not names:
         return open_gpu() if prefers_gpu(options) else None
     (gpu, name), *others = names.items()

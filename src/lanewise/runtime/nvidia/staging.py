@@ -12,46 +12,57 @@ from typing import Any
 import numpy as np
 
 from lanewise.backend.gpu.code import WIDEST_ACCESS
+from lanewise.errors import KernelError
 from lanewise.ir.arithmetic import Array
 from lanewise.runtime.gpu_targets import address_of
 from lanewise.runtime.nvidia.driver import Gpu
-from lanewise.runtime.nvidia.memory import array_at, copy_bytes, is_dense, span_of
+from lanewise.runtime.nvidia.memory import GpuMemory, array_at, download, is_dense, span_of, upload
 
 
 class Staging:
     def __init__(self, arrays: Sequence[Array], gpu: Gpu, stream: Any) -> None:
-        self._stream = stream
+        self._gpu, self._stream = gpu, stream
         self._buffers: list[Any] = []
         self._shifts: dict[int, int] = {}
-        self._downloads: list[tuple[Array, Array, Array]] = []
         for group in _overlapping(arrays):
             span = span_of(group)
             buffer = gpu.device.allocate(len(span) + WIDEST_ACCESS, stream=stream)
             start = int(buffer.handle) + span.start % WIDEST_ACCESS
-            copy_bytes(start, span.start, len(span), stream)
+            upload(start, span.start, len(span), stream)
             self._buffers.append(buffer)
             self._shifts.update(dict.fromkeys(map(id, group), start - span.start))
 
     def address(self, array: Array) -> int:
+        """On the GPU, of any array of the launch."""
+        if isinstance(array, GpuMemory):
+            return address_of(array)
         return address_of(array) + self._shifts[id(array)] if array.size else 0
 
-    def start_copying_back(self, array: Array) -> None:
+    def copy_back(self, arrays: Sequence[Array]) -> None:
+        """Waits for the stream. As on the CPU, the results of a kernel that faulted are kept."""
+        sparse = [x for array in arrays if array.size and (x := self._download(array))]
+        try:
+            self._gpu.wait(self._stream)
+        except KernelError as fault:
+            if fault.location is None:
+                sparse.clear()
+            raise
+        finally:
+            for array, landed, _ in sparse:
+                array[...] = landed
+        for buffer in self._buffers:
+            buffer.close(self._stream)
+
+    def _download(self, array: Array) -> tuple[Array, Array, Array] | None:
         """The bytes between a sparse array's elements are not ours to write."""
         span = span_of([array])
-        target = span.start
-        if span and not is_dense(array):
-            spare = np.empty(len(span), np.uint8)
-            target = address_of(spare)
-            landed = array_at(target + address_of(array) - span.start, array)
-            self._downloads.append((array, landed, spare))
-        copy_bytes(target, span.start + self._shifts.get(id(array), 0), len(span), self._stream)
-
-    def finish(self) -> None:
-        """Once the stream has been waited for."""
-        for array, landed, _ in self._downloads:
-            array[...] = landed
-        for buffer in self._buffers:
-            buffer.close()
+        source = span.start + self._shifts[id(array)]
+        if is_dense(array):
+            download(span.start, source, len(span), self._stream)
+            return None
+        spare = np.empty(len(span), np.uint8)
+        download(address_of(spare), source, len(span), self._stream)
+        return array, array_at(address_of(spare) + address_of(array) - span.start, array), spare
 
 
 def _overlapping(arrays: Sequence[Array]) -> Iterator[list[Array]]:
