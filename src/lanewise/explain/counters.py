@@ -14,7 +14,6 @@ import numpy as np
 from lanewise.errors import Dim3, Location
 from lanewise.explain.copies import copied
 from lanewise.explain.probes import Probes, Reading, run_only
-from lanewise.explain.weights import Cost, cost_of, is_access, is_atomic, is_integer, space_of
 from lanewise.frontend.cxx import read_ptx
 from lanewise.frontend.ptx import Program
 from lanewise.frontend.ptx.syntax import Function, Instruction
@@ -22,6 +21,7 @@ from lanewise.ir.nodes import Kernel
 from lanewise.passes import tidy
 from lanewise.passes.launch_facts import apply_facts
 from lanewise.runtime.geometry import read_geometry
+from lanewise.runtime.gpu_weights import Cost, cost_of, is_access, is_atomic, is_integer, space_of
 from lanewise.runtime.modules import Module, ModuleKernel
 from lanewise.runtime.options import options
 from lanewise.runtime.variants import Specialization

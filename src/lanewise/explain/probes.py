@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lanewise.explain.weights import Cost, address_of, cost_of, is_access, is_atomic, space_of
 from lanewise.frontend.ptx.step import Step, handles
 from lanewise.frontend.ptx.syntax import (
     B64,
@@ -30,6 +29,7 @@ from lanewise.ir import ops
 from lanewise.ir.expression import Expr, apply, branch, select
 from lanewise.ir.nodes import constant
 from lanewise.ir.types import GLOBAL, I32, I64
+from lanewise.runtime.gpu_weights import Cost, address_of, cost_of, is_access, is_atomic, space_of
 
 LANES = 32
 SAMPLED_REQUESTS = 1024
