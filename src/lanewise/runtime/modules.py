@@ -16,12 +16,12 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import DTypeLike
 
-from lanewise.backend.gpu.code import GpuOptions
+from lanewise.backend.gpu.code import ANY_BLOCK, GpuOptions
 from lanewise.errors import CompileError, LaunchError
 from lanewise.frontend.cxx import Flavour, Unit, is_template_name, read_ptx
 from lanewise.frontend.ptx import Launch, Program, Unmodelled, names, translate
 from lanewise.frontend.ptx.data import holds_addresses, initial_bytes
-from lanewise.frontend.ptx.syntax import Function, Symbol, Variable
+from lanewise.frontend.ptx.syntax import Function, Variable
 from lanewise.ir.arithmetic import Array
 from lanewise.ir.nodes import Kernel
 from lanewise.ir.signature import Argument
@@ -53,15 +53,16 @@ def load(
     if source is None:
         name = os.fsdecode(path or "")
         try:
-            text = Path(name).read_text("utf-8", errors="replace")
+            content = Path(name).read_bytes()
         except (OSError, ValueError) as error:
             remedy = "Check the path. To compile a string, pass it as `source=`."
             raise CompileError(f"cannot read the file: {error}", remedy) from None
     else:
-        name, text = f"<source {next(_string_numbers)}>", source
-        linecache.cache[name] = len(text), None, text.split("\n"), name
+        name, content = f"<source {next(_string_numbers)}>", source.encode(errors="replace")
+        linecache.cache[name] = len(source), None, source.split("\n"), name
+    text = content.decode(errors="replace")
     if name.endswith(".ptx") or _PTX_START.match(text):
-        return Module(name, read_ptx(text, name))
+        return Module(name, read_ptx(text, name), text.removeprefix("\ufeff"))
     if not isinstance(defines, Mapping):
         pairs = (
             macro.partition("=") for macro in ([defines] if isinstance(defines, str) else defines)
@@ -71,7 +72,7 @@ def load(
     options = shlex.split(flags) if isinstance(flags, str) else list(flags)
     unit = Unit(
         os.path.abspath(name) if path else name,
-        source,
+        content,
         [*map(os.path.abspath, folders)],
         dict(defines),
         options,
@@ -82,9 +83,10 @@ def load(
 class Module:
     """Kernels by name, as in `module["scale"]`, and the variables that they share."""
 
-    def __init__(self, name: str, program: Program, unit: Unit | None = None) -> None:
+    def __init__(self, name: str, program: Program, origin: Unit | str | None = None) -> None:
+        """`origin` is the C++ that the program was compiled from, or else its own text."""
         self.name = name
-        self._unit = unit
+        self._origin = origin
         self._kernels: dict[str, ModuleKernel] = {}
         self._asked: dict[str, ModuleKernel] = {}
         self._variables: dict[str, Variable] = {}
@@ -111,8 +113,8 @@ class Module:
     def __getitem__(self, name: str) -> ModuleKernel:
         if name not in self._asked:
             found = names.matching(str(name), self._kernels)
-            if not found and self._unit and is_template_name(str(name)):
-                found = self._instantiate(self._unit, name)
+            if not found and isinstance(self._origin, Unit) and is_template_name(str(name)):
+                found = self._instantiate(self._origin, name)
             self._asked[name] = self._kernels[self._only(found, "kernel", name, list(self))]
         return self._asked[name]
 
@@ -170,7 +172,7 @@ class Module:
         ]
         self._allocate(program)
         for function in kernels:
-            self._kernels[function.name] = ModuleKernel(program, function, self._unit, instance)
+            self._kernels[function.name] = ModuleKernel(program, function, self._origin, instance)
         self._bind()
 
     def _allocate(self, program: Program) -> None:
@@ -186,13 +188,10 @@ class Module:
             self._storage[variable] = _aligned_bytes(variable)
             fresh.append(variable)
 
-        def address_of(named: Variable | Symbol) -> int:
-            if isinstance(named, Symbol):
-                return program.module.function_address(named.name)
-            return int(self._storage[named].ctypes.data)
-
         for variable in fresh:
-            data = np.frombuffer(initial_bytes(variable, address_of), np.uint8)
+            data = np.frombuffer(
+                initial_bytes(variable, lambda x: self._storage[x].ctypes.data), np.uint8
+            )
             self._storage[variable][: data.size] = data
 
     def _bind(self) -> None:
@@ -201,9 +200,10 @@ class Module:
         for kernel in self._kernels.values():
             program, function = kernel.program, kernel.function
             arrays = [self._storage[variable] for variable in program.variables(function)]
-            needs_table = table.size and program.may_load_addresses(function)
+            needs_table = bool(spans) and program.may_load_addresses(function)
             kernel.implicit = (*arrays, table) if needs_table else tuple(arrays)
             kernel.exposed = (*self._exposed, *self._storage.values()) if needs_table else ()
+            kernel.needs_host = needs_table and any(type(x) is np.ndarray for x in self._exposed)
 
 
 def _aligned_bytes(variable: Variable) -> Array:
@@ -225,15 +225,13 @@ class VendorPtx(NamedTuple):
 
 
 class ModuleKernel(Dispatcher):
-    exposed: tuple[Any, ...] = ()
-    """The arrays that only a pointer in memory can lead it to."""
-
     def __init__(
-        self, program: Program, function: Function, unit: Unit | None, instance: str | None
+        self, program: Program, function: Function, origin: Unit | str | None, instance: str | None
     ) -> None:
         super().__init__()
         self.program, self.function = program, function
-        self._unit, self._instance = unit, instance
+        self._unit = origin if isinstance(origin, Unit) else None
+        self._ptx, self._instance = origin if isinstance(origin, str) else None, instance
         self.name, self.location = names.qualified(function.name), function.location
         self.parameters = c_parameters(function)
         self.number_types = [parameter.number_type for parameter in self.parameters]
@@ -259,12 +257,28 @@ class ModuleKernel(Dispatcher):
             _, program, function = self._compiled(self._unit, Flavour.FAITHFUL, target)
         return program, function
 
-    def vendor_ptx(self, target: str) -> VendorPtx | None:
-        """None for a PTX file, and where nvcc might change which lanes take part in something."""
+    def vendor_ptx(self, target: str, faithful: bool = False) -> VendorPtx | None:
+        """None where optimizing might change which lanes take part in an operation.
+
+        With `faithful`, such a kernel is given unoptimized. HIP has no such form.
+        """
+        if self.program.module.is_hip:
+            return None
+        if self._unit is None:
+            is_safe = faithful or not self.program.has_mask_free(self.function)
+            return (
+                VendorPtx(self._ptx, self.program, self.function) if self._ptx and is_safe else None
+            )
+        made = self._compiled(self._unit, Flavour.VENDOR, target)
+        if not made.program.has_mask_free(made.function):
+            return made
+        return self._compiled(self._unit, Flavour.FAITHFUL, target) if faithful else None
+
+    def as_nvcc_has_it(self, target: str) -> VendorPtx | None:
+        """With the source's lines, to compare with. None for PTX and HIP."""
         if self._unit is None or self.program.module.is_hip:
             return None
-        made = self._compiled(self._unit, Flavour.VENDOR, target)
-        return None if made.program.has_mask_free(made.function) else made
+        return self._compiled(self._unit, Flavour.VENDOR_WITH_LINES, target)
 
     def _compiled(self, unit: Unit, flavour: Flavour, target: str) -> VendorPtx:
         text, program = unit.compile(flavour, target, self._instance)
@@ -276,17 +290,35 @@ class ModuleKernel(Dispatcher):
         return VendorPtx(text, program, function)
 
     def gpu_options(self) -> GpuOptions:
-        limits = {name: numbers[0] for name, numbers in self.function.directives.items() if numbers}
-        registers = limits.get("maxnreg") or (self._unit.max_registers if self._unit else None)
-        return GpuOptions(max_registers=registers, min_blocks=limits.get("minnctapersm"))
+        directives = self.function.directives
+        limits = {name: math.prod(numbers) for name, numbers in directives.items() if numbers}
+        return GpuOptions(
+            max_registers=limits.get("maxnreg", self._unit.max_registers if self._unit else None),
+            min_blocks=limits.get("minnctapersm"),
+            max_threads=limits.get("maxntid", limits.get("reqntid")),
+            loose_shuffles=not self.program.module.is_hip,
+        )
+
+    def _passed(self, program: Program, function: Function, target: str) -> list[Variable]:
+        """Another compilation's own objects for the variables that a launch passes."""
+        passed = {names.demangled(x.name): x for x in self.program.variables(self.function)}
+        if self._unit:
+            # What only unoptimized code names is constant or unused, but this may not be.
+            _, light, twin = self._compiled(self._unit, Flavour.LIGHT, target)
+            unpassed = {names.demangled(x.name) for x in self.program.module.variables} - {*passed}
+            for name in unpassed.intersection(
+                names.demangled(x.name) for x in light.variables(twin)
+            ):
+                problem = f"`{self.name}` uses `{name}` only when it is compiled for {target}"
+                raise Unmodelled(problem, "Pass it as an argument.", self.location)
+        twins = {names.demangled(x.name): x for x in program.variables(function)}
+        return [twins.get(name, x) for name, x in passed.items()]
 
     def translate(self, types: Sequence[Argument], setting: Setting) -> Kernel:
-        self._check_block(setting)
+        if setting.block != ANY_BLOCK:
+            self._check_block(setting)
         program, function = self.program_for(setting.target)
-        twins = {names.demangled(x.name): x for x in program.variables(function)}
-        passed = [
-            twins.get(names.demangled(x.name), x) for x in self.program.variables(self.function)
-        ]
+        passed = self._passed(program, function, setting.target)
         if setting.target != "cpu" and (linked := next(filter(holds_addresses, passed), None)):
             problem = f"`{names.plain(linked.name)}` starts with the address of another variable"
             raise Unmodelled(problem, "Run this kernel on the CPU.", self.location)

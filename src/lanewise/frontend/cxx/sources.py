@@ -13,12 +13,23 @@ from pathlib import Path
 from lanewise.errors import CompileError
 from lanewise.frontend.cxx.nvcc import run_nvcc
 from lanewise.frontend.ptx import Program, parse
+from lanewise.frontend.ptx.library import MATH_PREFIX
+from lanewise.ir.ops import MATH_FUNCTIONS
 
 _OUR_HEADERS = str(Path(__file__).with_name("include"))
 _FLAGS = ("-w", "--expt-relaxed-constexpr", "--extended-lambda")
 _USUAL_ARCHITECTURE = "80"
 _ARCHITECTURE_FLAG = re.compile(r"-arch\b|--gpu-architecture|-gencode|--generate-code")
 _PRELUDE = "#define cudaThreadSynchronize cudaDeviceSynchronize\n"
+# nvcc would expand `expf` and its kin into instructions that only its own GPUs run fast.
+_OWN_MATH = "".join(
+    f'extern "C" __host__ __device__ __attribute__((const)) float {MATH_PREFIX}{name}f'
+    f"({', '.join(['float'] * count)});\n"
+    f"namespace std {{ using ::{MATH_PREFIX}{name}f; }}\n"
+    f"#define {name}f {MATH_PREFIX}{name}f\n"
+    for name, count in MATH_FUNCTIONS.items()
+)
+_FAST_MATH_FLAGS = {"--use_fast_math", "-use_fast_math"}
 
 _MACRO = re.compile(r"[A-Za-z_]\w*(\([\w ,.]*\))?")
 _TEMPLATE = re.compile(r"[\w:]+\s*<[\w\s:,<>*+\-.()]*>")
@@ -35,6 +46,7 @@ class Flavour(Enum):
     FAITHFUL = ("-G",)
     """Leaves the control flow as the source has it. Even `LIGHT` moves code out of a loop."""
     VENDOR = ()
+    VENDOR_WITH_LINES = ("-lineinfo",)
 
 
 def is_template_name(name: str) -> bool:
@@ -57,8 +69,9 @@ class Unit:
     """A translation unit of C++."""
 
     name: str
-    """The file's absolute path, or what to call `text`."""
-    text: str | None
+    """The file's absolute path, or what to call a string."""
+    content: bytes
+    """What it held when it was loaded."""
     includes: Sequence[str]
     defines: Mapping[str, object]
     flags: Sequence[str]
@@ -74,22 +87,41 @@ class Unit:
         names_own = any(_ARCHITECTURE_FLAG.match(flag) for flag in self.flags)
         number = target[3:] if target.startswith("sm_") else _USUAL_ARCHITECTURE
         architecture = () if names_own else (f"-arch=compute_{number}",)
-        key = (*_FLAGS, *architecture, *flavour.value, *self.flags), instance
+        flags = (*_FLAGS, *architecture, *flavour.value, *self.flags)
+        has_own_math = not target.startswith("sm_") and _FAST_MATH_FLAGS.isdisjoint(self.flags)
+        key = flags, instance, has_own_math
         if key not in self._compiled:
-            self._compiled[key] = self._run(*key)
+            try:
+                self._compiled[key] = self._run(*key)
+            except CompileError as error:
+                # The source may declare these functions itself, or need them at compile time.
+                if not has_own_math or MATH_PREFIX not in error.problem:
+                    raise
+                self._compiled[key] = self._run(flags, instance, False)
         return self._compiled[key]
 
-    def _run(self, flags: Sequence[str], instance: str | None) -> tuple[str, Program]:
+    def _run(
+        self, flags: Sequence[str], instance: str | None, has_own_math: bool
+    ) -> tuple[str, Program]:
         with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
-            unit, source = Path(folder, "unit.cu"), self.name
-            if self.text is not None:
+            unit, source, includes = Path(folder, "unit.cu"), self.name, list(self.includes)
+            if not self._is_on_disk():
                 source = os.path.join(folder, "source.cu")
-                Path(source).write_text(self.text, "utf-8", errors="replace")
-            unit.write_bytes(os.fsencode(self._wrapper(source, instance)))
+                Path(source).write_bytes(self.content)
+                includes[:0] = filter(None, [os.path.dirname(self.name)])
+            prelude = _PRELUDE + _OWN_MATH * has_own_math
+            unit.write_bytes(os.fsencode(prelude + self._wrapper(source, instance)))
             renamed = {source: self.name, str(unit): "<options>"}
-            ptx = run_nvcc(unit, flags, [*self.includes, _OUR_HEADERS], renamed)
-        name = f"<PTX of {self.name}>"
-        return ptx, Program(parse(ptx, name, lambda file: renamed.get(file) or _own_name(file)))
+            ptx = run_nvcc(unit, flags, [*includes, _OUR_HEADERS], renamed)
+        name, own = f"<PTX of {self.name}>", {source: self.name}
+        return ptx, Program(parse(ptx, name, lambda file: own.get(file) or _own_name(file)))
+
+    def _is_on_disk(self) -> bool:
+        """Each target compiles it anew, by which time the file may have changed or gone."""
+        try:
+            return os.path.isabs(self.name) and Path(self.name).read_bytes() == self.content
+        except OSError:
+            return False
 
     @property
     def max_registers(self) -> int | None:
@@ -108,7 +140,7 @@ class Unit:
         if re.search(r'["\r\n]', source):
             problem = f"the path {source!r} has a quotation mark or a line break"
             raise CompileError(problem, "Rename the file, or pass its text as `source=`.")
-        lines = [_PRELUDE]
+        lines = []
         for macro, value in self.defines.items():
             text = "1" if value is None else str(int(value) if isinstance(value, bool) else value)
             if not _MACRO.fullmatch(macro) or re.search(r"[\r\n]|\\\s*$", text):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import struct
 from collections.abc import Callable
 
@@ -18,6 +19,7 @@ from lanewise.frontend.ptx.syntax import (
     leaves,
 )
 
+_FUNCTIONS = 0x7B << 56
 _FLOAT_FORMATS = {32: "<f", 64: "<d"}
 
 
@@ -25,19 +27,18 @@ def holds_addresses(variable: Variable) -> bool:
     return any(isinstance(x, Variable) for operand in variable.initial for x in leaves(operand))
 
 
-def constant_bytes(variable: Variable) -> bytes | None:
-    """The contents of a string or table that the compiler made, which can be part of the code."""
-    is_plain = all(isinstance(operand, Immediate) for operand in variable.initial)
-    if (
-        names.is_from_source(variable.name)
-        or variable.space not in ("global", "const")
-        or not is_plain
-    ):
-        return None
-    return initial_bytes(variable, lambda _: 0).ljust(variable.size, b"\0")
+def is_compilers_own(variable: Variable) -> bool:
+    """Whether it is a string or a table that can be part of the code."""
+    return not names.is_from_source(variable.name) and not holds_addresses(variable)
 
 
-def initial_bytes(variable: Variable, address_of: Callable[[Variable | Symbol], int]) -> bytes:
+def function_address(name: str) -> int:
+    """Code has no address here, so a function stands for a number that its name decides."""
+    digest = hashlib.blake2b(names.demangled(name).encode(), digest_size=5).digest()
+    return _FUNCTIONS + 16 * int.from_bytes(digest, "little")
+
+
+def initial_bytes(variable: Variable, address_of: Callable[[Variable], int] = lambda _: 0) -> bytes:
     """Those that the initializer gives. The rest are zero."""
     element = variable.element
 
@@ -53,8 +54,10 @@ def initial_bytes(variable: Variable, address_of: Callable[[Variable | Symbol], 
                         _FLOAT_FORMATS[width], int(value).to_bytes(width // 8, "little")
                     )
                 return int.from_bytes(struct.pack(_FLOAT_FORMATS[element.bits], value), "little")
-            case Variable() | Symbol():
+            case Variable():
                 return address_of(operand)
+            case Symbol(name):
+                return function_address(name)
             case Generic(inner):
                 return number(inner)
             case Address(inner, offset):

@@ -14,7 +14,9 @@ from lanewise.frontend.ptx.recursion import OVERFLOW, STACK_BYTES
 from lanewise.frontend.ptx.step import Step
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, constant
-from lanewise.ir.types import I32, I64, Type
+from lanewise.ir.types import F32, I32, I64, Type
+
+MATH_PREFIX = "__lanewise_math_"
 
 
 class Builtin(NamedTuple):
@@ -54,6 +56,10 @@ def _shuffle(mode: str, s: Step, mask: Value, value: Value, step: Value, width: 
     )
 
 
+def _math(name: str, s: Step, *operands: Value) -> Value:
+    return s.op(ops.MATH, *operands, attribute=name)
+
+
 BUILTINS = {
     "vprintf": Builtin(print_formatted, (I64, I64)),
     "__assertfail": Builtin(_assertion_failed, (I64, I64, I32, I64, I64)),
@@ -62,6 +68,10 @@ BUILTINS = {
     "__lanewise_ballot": Builtin(_ballot, (I64, I32)),
     "__lanewise_match": Builtin(lambda s, *given: s.op(ops.MATCH, *given), (I64, I64)),
     "__lanewise_syncwarp": Builtin(lambda s, mask: s.builder.effect(ops.SYNCWARP, mask), (I64,)),
+    **{
+        f"{MATH_PREFIX}{name}f": Builtin(partial(_math, name), (F32,) * count)
+        for name, count in ops.MATH_FUNCTIONS.items()
+    },
     **{
         f"__lanewise_shuffle_{mode}": Builtin(partial(_shuffle, mode), (I64, I32, I32, I32))
         for mode in ("index", "up", "down", "xor")

@@ -38,6 +38,8 @@ class Machine:
         """Those of each product that may become part of a fused multiply-add."""
         self.flushed: set[Value] = set()
         """Floats that are known not to be subnormal."""
+        self.saturated: set[Value] = set()
+        """Floats that are known to be from zero to one."""
         self.scratch: dict[str, Variable] = {}
         """Memory that instructions keep for themselves. It is zero when the block starts."""
         self.overwritten: list[dict[Register, Value | None]] = [{}]

@@ -33,7 +33,7 @@ def strings_at(address: Value) -> dict[Variable, str]:
             continue
         sources: list[Value] = []
         if op.opcode is accesses.ADDRESS and op.attribute.element.bits == 8:
-            text = initial_bytes(op.attribute, lambda _: 0).partition(b"\0")[0]
+            text = initial_bytes(op.attribute).partition(b"\0")[0]
             found[op.attribute] = text.decode(errors="replace")
         elif op.opcode is ops.IF:
             sources = [arm.yielded[op.results.index(value)] for arm in op.regions]

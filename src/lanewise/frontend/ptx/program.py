@@ -7,7 +7,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from lanewise.errors import CompileError
-from lanewise.frontend.ptx.data import constant_bytes
+from lanewise.frontend.ptx.data import is_compilers_own
 from lanewise.frontend.ptx.graph import EXITED, Graph
 from lanewise.frontend.ptx.liveness import Liveness
 from lanewise.frontend.ptx.parameters import Cells
@@ -118,7 +118,7 @@ class Program:
         """The global and constant variables that the kernel names, and a launch must pass."""
         named = (x for function in self.reached(kernel) for x in function.variables)
         outer = dict.fromkeys(x for x in named if x.space in ("global", "const"))
-        return [x for x in outer if constant_bytes(x) is None]
+        return [x for x in outer if not is_compilers_own(x)]
 
 
 def _drop_unread_predicates(function: Function) -> None:

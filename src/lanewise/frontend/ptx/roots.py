@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from lanewise.errors import CompileError
 from lanewise.frontend.ptx import accesses, names
-from lanewise.frontend.ptx.data import constant_bytes
+from lanewise.frontend.ptx.data import holds_addresses, initial_bytes
 from lanewise.frontend.ptx.syntax import Variable
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
@@ -20,6 +20,8 @@ from lanewise.ir.types import CONSTANT, GENERIC, I64, LOCAL, SHARED
 # Each variable starts at a multiple of this, and is at least this far from the next.
 _SPACING = 1024
 _ASSURED_ALIGNMENT = 16
+# A global variable that no launch passes is one that nothing can change.
+_TYPES = {"shared": SHARED, "local": LOCAL, "param": LOCAL, "global": CONSTANT, "const": CONSTANT}
 
 
 class Root(NamedTuple):
@@ -48,11 +50,11 @@ class Allocator:
 
         With `shows_hardware`, an instruction that is not modelled may use a shared address.
         """
-        builder, name, data = self.builder, names.plain(variable.name), constant_bytes(variable)
-        type = CONSTANT if data is not None else SHARED if variable.space == "shared" else LOCAL
-        if type is LOCAL and variable.space in ("global", "const"):
-            problem = f"the kernel uses `{name}` only when it is compiled for this target"
-            raise CompileError(problem, "Pass it as an argument.", builder.location)
+        builder, name, type = self.builder, names.plain(variable.name), _TYPES[variable.space]
+        if holds_addresses(variable):
+            problem = f"`{name}` starts with the address of a variable, which has none here"
+            raise CompileError(problem, "Set it in the kernel.", builder.location)
+        data = initial_bytes(variable).ljust(variable.size, b"\0") if type is CONSTANT else None
         start = (self.ends[type] // _SPACING + 2) * _SPACING
         is_real = shows_hardware and type is SHARED
         slack = variable.alignment if is_real and variable.alignment > _ASSURED_ALIGNMENT else 0

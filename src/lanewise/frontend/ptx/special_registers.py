@@ -26,6 +26,7 @@ _CONSTANTS = {"%smid": 0, "%nsmid": 1, "%nwarpid": 64, **{f"%envreg{n}": 0 for n
 
 _CLOCKS = ("%clock", "%clock64", "%globaltimer", "%globaltimer_lo")
 _TICKS_PER_READING = 1024
+_RESERVED_WORDS = 36
 
 SIMULATED = {*_CONSTANTS, *_CLOCKS, "%warpid"}
 """Those whose values here are plausible, and not the hardware's."""
@@ -62,6 +63,9 @@ def special_register(machine: Machine, name: str) -> Value | None:
         return constant(I32, _CONSTANTS[name])
     if name in _CLOCKS:
         return _clock(machine)
+    if name == "%reserved_smem_offset_1":
+        # Where cooperative groups keep the barriers of tiles that span several warps.
+        return machine.address_of_scratch("reserved shared memory", "shared", _RESERVED_WORDS)
     if name == "WARP_SZ":
         return constant(I32, machine.lanes)
     if name == "%laneid":

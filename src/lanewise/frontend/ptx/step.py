@@ -19,6 +19,7 @@ from typing import Any
 from lanewise.errors import CompileError
 from lanewise.frontend.ptx import accesses
 from lanewise.frontend.ptx.accesses import NOTHING, Access
+from lanewise.frontend.ptx.data import function_address
 from lanewise.frontend.ptx.machine import Machine
 from lanewise.frontend.ptx.special_registers import is_special, special_register
 from lanewise.frontend.ptx.syntax import (
@@ -100,11 +101,11 @@ class Step:
 
     # Errors
 
-    def unmodelled(self) -> CompileError:
+    def unmodelled(self, what: str = "") -> CompileError:
         remedy = f"Write this part of the kernel without `{self._text()}`"
-        name, target = self.instruction.name, self.machine.target
+        what = what or f"instruction `{self.instruction.name}`"
         return Unmodelled(
-            f"the PTX instruction `{name}` is not supported for the target {target}",
+            f"the PTX {what} is not supported for the target {self.machine.target}",
             f"{remedy}." if self.machine.is_nvidia else f"{remedy}, or compile it for NVIDIA.",
             self.builder.location,
         )
@@ -200,9 +201,9 @@ class Step:
                 if value := special_register(self.machine, name):
                     return value
                 if name in self.machine.module.functions:
-                    return constant(I64, self.machine.module.function_address(name))
+                    return constant(I64, function_address(name))
                 if is_special(name):
-                    raise self.unmodelled()
+                    raise self.unmodelled(f"special register `{name}`")
                 raise self.malformed(f"`{name}` is not declared")
         raise self.malformed("an operand is of the wrong kind")
 

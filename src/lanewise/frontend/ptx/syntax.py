@@ -218,10 +218,6 @@ class Module:
         """A HIP warp is as wide as the machine's. Any other has 32 lanes, whatever it runs on."""
         return any(variable.name == "__lanewise_hip" for variable in self.variables)
 
-    def function_address(self, name: str) -> int:
-        """Code has no address here, so a function stands for a number that is no one else's."""
-        return 16 * (1 + list(self.functions).index(name))
-
 
 def _registers(operands: Iterable[Operand | None]) -> list[Register]:
     found: list[Register] = []

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from lanewise.errors import CompileError
 from lanewise.frontend.ptx import names
+from lanewise.frontend.ptx.data import function_address
 from lanewise.frontend.ptx.graph import EXITED, Block
 from lanewise.frontend.ptx.library import BUILTINS
 from lanewise.frontend.ptx.machine import Changes, Machine
@@ -268,7 +269,7 @@ class Walk:
                 problem = "this calls through a pointer to no function, or to one that is running"
                 self.builder.effect(ops.TRAP, attribute=problem)
                 return
-            address = self.program.module.function_address(candidates[0].name)
+            address = function_address(candidates[0].name)
             self.either(
                 s.op(ops.EQ, s.read(function, I64), address),
                 lambda: receive(self.inline(s, candidates[0], arguments)),

@@ -6,7 +6,7 @@ from lanewise.frontend.ptx import rounding
 from lanewise.frontend.ptx.instructions.floats import finish, float_operands
 from lanewise.frontend.ptx.rounding import DIRECTIONS
 from lanewise.frontend.ptx.step import Step, handles, having
-from lanewise.ir.expression import Expr
+from lanewise.ir.expression import Expr, fma, select
 
 _IS_DIRECTED = having(*DIRECTIONS)
 
@@ -34,8 +34,15 @@ def _add(s: Step) -> None:
 
 @handles("fma", "mad", when=_IS_DIRECTED)
 def _multiply_add(s: Step) -> None:
-    a, b, c = _operands(s, 3)
-    finish(s, multiply_add(a, b, c, s.need(*DIRECTIONS)).value)
+    (a, b, c), mode = _operands(s, 3), s.need(*DIRECTIONS)
+    scale, offset = b.value.number or 0, c.value.number or 0
+    if mode == "rm" and a.value in s.machine.saturated and 1 <= scale <= offset / 2 < 2**100:
+        # This is how NVIDIA's `exp` takes a floor. Taking the offset away again is exact.
+        nearest = fma(a, b, c)
+        is_above = fma(a, b, c - nearest) < 0
+        finish(s, select(is_above, nearest.bits() - 1, nearest.bits()).as_float().value)
+    else:
+        finish(s, multiply_add(a, b, c, mode).value)
 
 
 @handles("mul", "div", when=_IS_DIRECTED)

@@ -36,7 +36,9 @@ def flushed(s: Step, x: Value, ftz: object = True) -> Value:
 
 def saturated(s: Step, x: Value) -> Value:
     """`.sat` clamps to [0, 1], and takes NaN to zero."""
-    return s.op(ops.SELECT, s.op(ops.FLT, 0.0, x), s.op(ops.FMIN, x, 1.0), 0.0)
+    result = s.op(ops.SELECT, s.op(ops.FLT, 0.0, x), s.op(ops.FMIN, x, 1.0), 0.0)
+    s.machine.saturated.add(result)
+    return result
 
 
 def is_nan(s: Step, x: Value) -> Value:
@@ -156,7 +158,9 @@ def _root(s: Step) -> None:
 @handles(*_MATH)
 def _approximation(s: Step) -> None:
     s.need("approx")
-    finish(s, s.op(ops.MATH, *float_operands(s, 1), attribute=_MATH[s.opcode]))
+    # Two to a subnormal power is one, flushed or not.
+    operands = _terms(s, 1) if s.opcode == "ex2" else float_operands(s, 1)
+    finish(s, s.op(ops.MATH, *operands, attribute=_MATH[s.opcode]))
 
 
 @handles("copysign")
