@@ -16,14 +16,14 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.typing import DTypeLike
 
-from lanewise.backend.gpu.code import ANY_BLOCK, GpuOptions
+from lanewise.backend.gpu.code import GpuOptions
 from lanewise.errors import CompileError, LaunchError
 from lanewise.frontend.cxx import Flavour, Unit, is_template_name, read_ptx
 from lanewise.frontend.ptx import Launch, Program, Unmodelled, names, translate
 from lanewise.frontend.ptx.data import holds_addresses, initial_bytes
 from lanewise.frontend.ptx.syntax import Function, Variable
 from lanewise.ir.arithmetic import Array
-from lanewise.ir.nodes import Kernel
+from lanewise.ir.nodes import ANY_BLOCK, Kernel
 from lanewise.ir.signature import Argument
 from lanewise.runtime.arguments import plain
 from lanewise.runtime.c_arguments import c_parameters
