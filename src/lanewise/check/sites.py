@@ -11,10 +11,12 @@ from lanewise.errors import Location
 class Event(IntEnum):
     """What a site's records mean. A record has two numbers for each lane."""
 
-    READ = auto()
-    """A cell."""
     WRITE = auto()
     """A cell, and a digest of the change to it, which is zero if there is none."""
+    UPDATE = auto()
+    """A cell that is read and then written."""
+    READ = auto()
+    """A cell."""
     ATOMIC = auto()
     """A cell."""
     PEEK = auto()

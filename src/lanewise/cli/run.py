@@ -14,7 +14,7 @@ def run(
     program: Annotated[str, typer.Argument(help="A Python script, or with -m a module.")],
     arguments: Annotated[list[str] | None, typer.Argument(help="The program's own.")] = None,
     module: Annotated[bool, typer.Option("-m", help="Run a module, such as pytest.")] = False,
-    check: Annotated[bool, typer.Option("--check", help="Make asserts in kernels act.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Look for races and other bugs.")] = False,
 ) -> None:
     """Run an unchanged Numba program with Lanewise in place of numba.cuda."""
     if not module and not Path(program).exists():

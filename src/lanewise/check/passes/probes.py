@@ -34,6 +34,7 @@ class Probes:
         self.kernel = kernel
         self.own = list(kernel.body.walk())
         """The ops that were there before any probe."""
+        self.regions = [kernel.body, *(inner for op in self.own for inner in op.regions)]
         self.sites = [Site(Event.ORIGIN, NOWHERE, "")]
         self._numbers: dict[Site, int] = {}
         self.builder = Builder()
@@ -65,7 +66,7 @@ class Probes:
 
     def finish(self) -> None:
         nothing = Region()
-        for region in [self.kernel.body, *(inner for op in self.own for inner in op.regions)]:
+        for region in self.regions:
             region.ops = [
                 each
                 for op in region.ops

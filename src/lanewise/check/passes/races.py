@@ -6,11 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from lanewise.check.passes.places import Places
-from lanewise.check.passes.probes import Probes, resized, vouched
+from lanewise.check.passes.probes import Probes, accessed, resized, vouched
 from lanewise.check.sites import Event
 from lanewise.ir import ops, polling
 from lanewise.ir.expression import Expr
 from lanewise.ir.nodes import TRUE, Op, Region, Value
+from lanewise.ir.ops import Trait
 from lanewise.ir.types import I32, SHARED
 
 _VERBS = {ops.LOAD: "reads", ops.STORE: "writes", ops.ATOMIC: "atomically updates"}
@@ -18,24 +19,27 @@ _ODD_MULTIPLIER = 0x9E3779B1
 
 
 def probe_races(probes: Probes, places: Places) -> None:
-    tolerant = _peeks(probes) | _flag_accesses(probes, places)
+    numbers = _value_numbers(probes.own)
+    tolerant = _peeks(probes, numbers) | _flag_accesses(probes, places)
+    updates = _updates(probes, numbers, tolerant)
     for op in probes.own:
-        if op.opcode is ops.FENCE:
-            event = Event.BLOCK_FENCE if op.attribute == "block" else Event.DEVICE_FENCE
-            with probes.before(op):
+        with probes.before(op):
+            if op.opcode is ops.FENCE:
+                event = Event.BLOCK_FENCE if op.attribute == "block" else Event.DEVICE_FENCE
                 probes.trace(probes.site(event, "runs a fence"))
-        elif op in places.accesses:
-            if op.opcode is ops.LOAD:
-                event = Event.PEEK if op in tolerant else Event.READ
-            else:
-                event = Event.ATOMIC if op in tolerant or op.results else Event.WRITE
-            with probes.before(op):
-                _probe(probes, places, op, event)
+            elif op.opcode is ops.ATOMIC or op in tolerant:
+                _probe(probes, places, op, Event.PEEK if op.opcode is ops.LOAD else Event.ATOMIC)
+            elif op in updates:
+                if op.opcode is ops.STORE:
+                    _probe(probes, places, op, Event.UPDATE)
+            elif op in places.accesses:
+                _probe(probes, places, op, Event.READ if op.opcode is ops.LOAD else Event.WRITE)
 
 
 def _probe(probes: Probes, places: Places, op: Op, event: Event) -> None:
     for origin, is_here, offset in places.of(op, [*filter(places.may_race, places.origins(op))]):
-        site = probes.site(event, f"{_VERBS[op.opcode]} {places.name(origin)}")
+        verb = "updates" if event is Event.UPDATE else _VERBS[op.opcode]
+        site = probes.site(event, f"{verb} {places.name(origin)}")
         granule = places.granule(origin)
         with probes.when(is_here):
             first = (offset >> granule.bit_length() - 1) + places.first_cell(origin)
@@ -79,14 +83,28 @@ def _flag_accesses(probes: Probes, places: Places) -> set[Op]:
     }
 
 
-def _peeks(probes: Probes) -> set[Op]:
+def _updates(probes: Probes, numbers: dict[Value, int], tolerant: set[Op]) -> set[Op]:
+    """The loads and stores of lines such as `x[i] += y`, for which one record is enough."""
+    found: set[Op] = set()
+    for region in probes.regions:
+        loads: dict[object, Op] = {}
+        for op in region.ops:
+            if op.regions or op.opcode.traits & (Trait.ORDERS | Trait.CONTROL):
+                loads.clear()
+            elif op.opcode in (ops.LOAD, ops.STORE) and op not in tolerant:
+                place = numbers[op.operands[0]], accessed(op), op.location
+                if op.opcode is ops.LOAD:
+                    loads[place] = op
+                else:
+                    found.update([loads[place], op] if place in loads else [])
+                    loads.clear()
+    return found
+
+
+def _peeks(probes: Probes, numbers: dict[Value, int]) -> set[Op]:
     """The loads that only steer an atomic at the same address, as in a compare-and-swap loop."""
-    atomics = list(_atomics(probes.kernel.body, []))
-    if not atomics:
-        return set()
-    numbers = _value_numbers(probes.own)
     steering: dict[int, list[Value]] = defaultdict(list)
-    for op, conditions in atomics:
+    for op, conditions in _atomics(probes.kernel.body, []):
         expected = op.operands[1:2] if op.attribute == "cas" else []
         steering[numbers[op.operands[0]]] += conditions + expected
     loads: dict[int, list[Op]] = defaultdict(list)

@@ -6,13 +6,12 @@ from typing import Any
 
 from lanewise import warp
 from lanewise.check.replay.order import pass_barrier
-from lanewise.check.replay.state import Column, Word, note, site_of, stamp_of
+from lanewise.check.replay.state import Column, Word, first_lane, note, site_of, stamp_of
 from lanewise.check.sites import Event, Problem
-from lanewise.cuda import ffs
 
 
 def arrive(s: Any, site: Any, warp_number: Any, active: Any) -> None:
-    stamp = stamp_of(s, site, warp_number * warp.size + ffs(active) - 1)
+    stamp = stamp_of(s, site, warp_number * warp.size + first_lane(active))
     first = s.words[Word.FIRST_ARRIVAL]
     s.arrived[warp_number] |= active
     if not first:
@@ -56,5 +55,5 @@ def call_the_roll(s: Any) -> None:
             if is_barrier or s.sites[later, Column.EVENT] == Event.WENT_ON:
                 for number in range(len(s.arrived)):
                     if lanes := _marked(s, site, number) & _marked(s, later, number):
-                        thread = number * warp.size + ffs(lanes) - 1
+                        thread = number * warp.size + first_lane(lanes)
                         note(s, Problem.STAYED_AWAY, stamp_of(s, site, thread), 0)

@@ -19,26 +19,23 @@ class Moment(NamedTuple):
     start: int
     barrier: int
     warp_time: int
+    """When the whole warp last met, as at a barrier."""
 
 
 def moment(s: Any, warp_number: Any) -> Any:
-    return Moment(s.words[Word.START], s.words[Word.BARRIER], s.warp_times[warp_number])
+    barrier = s.words[Word.BARRIER]
+    return Moment(s.words[Word.START], barrier, max(s.warp_times[warp_number], barrier))
 
 
-def plainly_ordered(at: Any, oldest: Any, stamp: Any, thread: Any) -> Any:
-    """Stamps before `oldest` stand for no access at all."""
-    distance = stamp & THREAD_MASK ^ thread
-    in_warp = (distance < warp.size) & (stamp < at.warp_time)
-    return (stamp < oldest) | (stamp >= at.start) & (
-        (stamp < at.barrier) | (distance == 0) | in_warp
-    )
-
-
-def ordered(s: Any, at: Any, oldest: Any, stamp: Any, thread: Any) -> Any:
-    if plainly_ordered(at, oldest, stamp, thread):
-        return True
+def ordered(s: Any, at: Any, stamp: Any, thread: Any) -> Any:
     other, is_local = stamp & THREAD_MASK, stamp >= at.start
-    if is_local and other ^ thread < warp.size and stamp < s.known[thread, other % warp.size]:
+    if is_local and (other == thread or stamp < at.barrier):
+        return True
+    if (
+        is_local
+        and other ^ thread < warp.size
+        and stamp < max(at.warp_time, s.known[thread, other % warp.size])
+    ):
         return True
     if stamp >= max(s.acquired[thread], s.words[Word.ACQUIRED]):
         return False

@@ -7,13 +7,22 @@ from typing import Any
 from lanewise import warp
 from lanewise.backend.cpu.trace import Head
 from lanewise.check.replay import attendance, order, races
-from lanewise.check.replay.state import Column, Word, note, stamp_of
+from lanewise.check.replay.state import Column, Word, first_lane, lanes_where, note, stamp_of
 from lanewise.check.sites import Event
-from lanewise.cuda import ffs, jit
+from lanewise.ir.nodes import Kernel
+from lanewise.runtime.python_kernels import JitFunction
 from lanewise.types import int64, uint32
 
 
-@jit
+class _Trusted(JitFunction):
+    """Goes without bounds checks: every cell in the log is of an access that passed its own."""
+
+    def optimized(self, *arguments: Any, **_: Any) -> Kernel:
+        specialization, accepted = arguments
+        return super().optimized(specialization, accepted, lambda ir: setattr(ir, "checked", False))
+
+
+@_Trusted
 def replay(s: Any, heads: Any, rows: Any, count: Any, is_last: Any) -> None:
     """`heads` and `rows` are the log as numbers of 64 and of 32 bits."""
     for number in range(count + is_last):
@@ -39,9 +48,9 @@ def replay(s: Any, heads: Any, rows: Any, count: Any, is_last: Any) -> None:
 
 
 def _record(s: Any, site: Any, warp_number: Any, active: Any, firsts: Any, seconds: Any) -> None:
-    event, first_thread = s.sites[site, Column.EVENT], warp_number * warp.size
+    event = s.sites[site, Column.EVENT]
     if event <= Event.PEEK:
-        races.access(s, event, site, first_thread, active, firsts, seconds)
+        races.access(s, event, site, warp_number, active, firsts, seconds)
     elif event == Event.BARRIER:
         attendance.arrive(s, site, warp_number, active)
     elif event == Event.WENT_ON or event == Event.RAN_OFF_THE_END:
@@ -51,16 +60,14 @@ def _record(s: Any, site: Any, warp_number: Any, active: Any, firsts: Any, secon
     else:
         # Once for each group of lanes that report the same.
         while active:
-            lane = ffs(active) - 1
+            lane = first_lane(active)
             first, second = firsts[lane], seconds[lane]
-            active &= ~int64(
-                warp.ballot((firsts[warp.lane] == first) & (seconds[warp.lane] == second))
-            )
+            active &= lanes_where((firsts[warp.lane] != first) | (seconds[warp.lane] != second))
             lanes = int64(second) << 32 | uint32(first)
             if event == Event.SYNCWARP:
                 order.pass_warp_barrier(s, warp_number, lanes)
             elif event == Event.ABSENCE:
                 attendance.mark_absent(s, site, warp_number, lanes)
             else:
-                thread = first_thread + lane
+                thread = warp_number * warp.size + lane
                 note(s, first, stamp_of(s, site, thread), stamp_of(s, second, thread))

@@ -1,7 +1,8 @@
 """What the replay remembers.
 
 Time counts the synchronizations so far. Blocks run one after another, so each has a stretch of it.
-A stamp is the time of an access, above its site, a mark and its thread, so stamps compare as times.
+A stamp is the time of an access, above its site, some flags and its thread, so stamps compare as
+times.
 """
 
 from __future__ import annotations
@@ -9,13 +10,35 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from lanewise import warp
 from lanewise.check.sites import SITE_BITS
+from lanewise.cuda import ffs
+from lanewise.types import int64, uint32
 
 THREAD_MASK = 1024 - 1
-MARK = 1024
-"""On a write: unordered threads wrote this same value. On another access: it is an atomic."""
-SITE_SHIFT = 11
+FLAGS = 31 << 10
+SITE_SHIFT = 15
 TICK = 1 << SITE_SHIFT + SITE_BITS
+
+
+class Kind(IntEnum):
+    """Two of a stamp's flags."""
+
+    READ = 0
+    ATOMIC = 1 << 10
+    WRITE = 2 << 10
+    COWRITE = 3 << 10
+    """One of several unordered writes of the same value."""
+
+
+class Crowd(IntEnum):
+    """The other flags: how far away the farthest access is that this one is not ordered with."""
+
+    WARP = 1 << 12
+    BLOCK = 2 << 12
+    GRID = 3 << 12
+    OPEN = 4 << 12
+    """They are all of one kind, and any thread within that reach may join them."""
 
 
 class Word(IntEnum):
@@ -54,14 +77,13 @@ class State(NamedTuple):
     threads: int
     shared_cells: int
     has_fences: bool
-    has_fine_order: bool
-    """Whether anything but a barrier may order two threads."""
 
     # By cell
+    latest: Any
     writes: Any
-    accesses: Any
-    """With the next, the stamps of two reads or atomics since the write, unordered if any are."""
-    other_accesses: Any
+    """The last write, unless that is the latest access."""
+    others: Any
+    """The farthest of the latest access's crowd, if it has one."""
     published: Any
     """The latest fence that came before an atomic here."""
 
@@ -92,6 +114,14 @@ class State(NamedTuple):
 
     found: Any
     """Rows of a `Problem` and two stamps."""
+
+
+def first_lane(lanes: Any) -> Any:
+    return uint32(ffs(lanes) - 1)
+
+
+def lanes_where(condition: Any) -> Any:
+    return int64(warp.ballot(condition))
 
 
 def stamp_of(s: Any, site: Any, thread: Any) -> Any:
