@@ -17,7 +17,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Op, Region, Value
 from lanewise.ir.ops import NO_TRAITS, OPCODES, Opcode, Trait
-from lanewise.ir.types import BOOL, SCALARS, Type, shaped
+from lanewise.ir.types import SCALARS, Type, shaped
 
 # Every value of these formats is a float32, which is how their constants are held.
 NARROW_FLOATS = {
@@ -67,6 +67,8 @@ class Combiner:
 
 
 Fields = tuple[tuple[str, str], ...]
+STRINGS = frozenset(("prefix", "message", "symbol"))
+"""These properties hold the text itself. All others are as MLIR prints them."""
 
 
 class Spelling(NamedTuple):
@@ -142,12 +144,27 @@ ADD_POINTER = "tt.addptr"
 WHERE = "arith.select"
 CORE = {
     **{f"arith.{op}i": op for op in (ops.ADD, ops.SUB, ops.MUL, ops.AND, ops.OR, ops.XOR)},
-    **{"arith.minsi": ops.MIN, "arith.maxsi": ops.MAX},
-    **{"arith.minui": ops.UMIN, "arith.maxui": ops.UMAX},
-    **{"arith.extsi": ops.SEXT, "arith.extui": ops.ZEXT, "arith.trunci": ops.TRUNC},
+    "arith.minsi": ops.MIN,
+    "arith.maxsi": ops.MAX,
+    "arith.minui": ops.UMIN,
+    "arith.maxui": ops.UMAX,
+    "arith.extsi": ops.SEXT,
+    "arith.extui": ops.ZEXT,
+    "arith.trunci": ops.TRUNC,
 }
 """The functions that are core ops. Of these, the core has only some on truth values."""
 ON_TRUTHS = (ops.AND, ops.OR, ops.XOR, ops.ZEXT)
+PARTIAL = {
+    "arith.divsi": ops.SDIV,
+    "arith.remsi": ops.SREM,
+    "arith.divui": ops.UDIV,
+    "arith.remui": ops.UREM,
+    "arith.shli": ops.SHL,
+    "arith.shrui": ops.LSHR,
+    "arith.shrsi": ops.ASHR,
+}
+"""The functions that agree with a core op wherever they are defined, which is not everywhere."""
+POSITIONS = {"tt.get_program_id": ops.BLOCK_IDX, "tt.get_num_programs": ops.GRID_DIM}
 COMPARISONS = (
     (ops.EQ, False, False),
     (ops.EQ, False, True),
@@ -191,7 +208,3 @@ def scalar_of(tile: Value) -> Value | None:
     while source := tile.made_by(SPLAT) or tile.made_by(BROADCAST) or tile.made_by(RESHAPE):
         tile = source[0]
     return None if tile.type.shape else tile
-
-
-def truths(shape: tuple[int, ...]) -> Type:
-    return shaped(BOOL.name, shape)

@@ -1,0 +1,66 @@
+"""The passes for tile kernels, and the forms of a kernel that they lead to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from lanewise.analysis.known import Known
+from lanewise.ir.nodes import Kernel
+from lanewise.passes import MAX_STEPS, tidy
+from lanewise.passes.closed_forms import close_counters
+from lanewise.passes.counted_loops import count_loops
+from lanewise.passes.guards import guards_to_bounds
+from lanewise.passes.tiles.carried_offsets import carry_offsets
+from lanewise.passes.tiles.equal_arms import merge_arms
+from lanewise.passes.tiles.fission import split_loops
+from lanewise.passes.tiles.last_pass import peel_masks
+from lanewise.passes.tiles.loads import hoist_loads, share_loads
+from lanewise.passes.tiles.wheres import sink_into_stores, sink_out_of_loops
+from lanewise.passes.unswitch import unswitch
+
+Pass = Callable[[Kernel, Known], bool]
+
+CANONICAL: tuple[Pass, ...] = (
+    # A condition that is loaded in each pass is invariant only once its load has left the loop.
+    hoist_loads,
+    close_counters,
+    count_loops,
+    guards_to_bounds,
+    unswitch,
+    share_loads,
+)
+
+
+def stages(registers: int) -> list[tuple[Pass, ...]]:
+    """Each stage follows the one before. `registers` is how many a program has for its sums."""
+    splitting = (partial(step, registers=registers) for step in (sink_into_stores, split_loops))
+    return [CANONICAL, (sink_out_of_loops, *splitting), (merge_arms,), (peel_masks,)]
+
+
+def run(kernel: Kernel, passes: tuple[Pass, ...]) -> bool:
+    """Runs the earliest pass that has something to do, until none has."""
+    for steps in range(MAX_STEPS):
+        tidy(kernel)
+        tidy(kernel)
+        known = Known(kernel)
+        if not any(step(kernel, known) for step in passes):
+            return steps > 0
+    tidy(kernel)
+    return True
+
+
+def forms(kernel: Kernel, registers: int) -> Iterator[bool]:
+    """Edits the kernel stage by stage, and stops at each form to say if any pass has changed it."""
+    first, *later = stages(registers)
+    yield run(kernel, first)
+    for passes in later:
+        if run(kernel, passes):
+            yield True
+
+
+def optimize_for_cpu(kernel: Kernel) -> None:
+    """Sums are in memory there, so a loop is split only to become like another. Masks are cheap."""
+    canonical, splitting, merging, _ = stages(registers=2**62)
+    for passes in canonical, splitting, merging, (carry_offsets,):
+        run(kernel, passes)

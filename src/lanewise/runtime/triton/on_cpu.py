@@ -1,0 +1,73 @@
+"""One specialization of a Triton function, as an ordinary kernel for the CPU."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from lanewise.backend.llvm import host
+from lanewise.errors import Dim3, KernelError
+from lanewise.frontend.triton import parameter_types, translate
+from lanewise.ir.nodes import Kernel
+from lanewise.ir.signature import Argument
+from lanewise.ir.types import Type
+from lanewise.passes.launch_facts import Fact
+from lanewise.passes.tiles import optimize_for_cpu
+from lanewise.passes.tiles.lowering import LANES, lower
+from lanewise.runtime.dispatch import Dispatcher
+from lanewise.runtime.nvidia.driver import prefers_gpu
+from lanewise.runtime.options import current_options, options
+from lanewise.runtime.triton.internals import LIBRARY, Function
+from lanewise.runtime.triton.tensors import Leaf
+from lanewise.runtime.variants import Setting, Specialization
+
+
+class OnCpu(Dispatcher):
+    def __init__(self, function: Function, ttir: str, names: Sequence[str]) -> None:
+        super().__init__()
+        self.name, self.location = function.jitted.__name__, function.location
+        self.names, self.types = names, parameter_types(ttir)
+        self._import = partial(translate, ttir, LIBRARY, names=names)
+
+    def passed(self, leaves: Sequence[Leaf]) -> list[Any]:
+        pairs = zip(leaves, self.types, strict=True)
+        return [x.on_host() if x.is_pointer else _as_held(x, type) for x, type in pairs]
+
+    def run(self, grid: Dim3, leaves: Sequence[Leaf]) -> None:
+        if prefers_gpu(current_options()):
+            with options(device="cpu"):
+                self.run(grid, leaves)
+        elif 0 not in grid:
+            try:
+                self[grid, LANES](*self.passed(leaves))
+            except KernelError as error:
+                raise _in_tritons_words(error) from None
+
+    def accept(self, arguments: tuple[Any, ...]) -> dict[str, Any]:
+        return dict(zip(self.names, arguments, strict=True))
+
+    def translate(self, types: Sequence[Argument], setting: Setting) -> Kernel:
+        return self.translate_for(Specialization(setting, tuple(types), ()))
+
+    def translate_for(self, specialization: Specialization) -> Kernel:
+        setting, types, facts = specialization
+        tiled = self._import([n for n, fact in enumerate(facts) if Fact.EXCLUSIVE in fact]).kernel
+        tiled.max_grid = setting.max_grid
+        optimize_for_cpu(tiled)
+        processor = host.this_processor()
+        return lower(tiled, types, processor.vector_registers * processor.vector_bytes)
+
+
+def _as_held(leaf: Leaf, type: Type) -> Any:
+    number = leaf.as_scalar(type)
+    return number.view(f"i{type.bits // 8}") if type.kind == "float" and type.bits < 32 else number
+
+
+def _in_tritons_words(error: KernelError) -> KernelError:
+    error.problem = re.sub(r"in block (\(.*?\)), thread \(.*?\)", r"in program \1", error.problem)
+    if error.index is not None:
+        error.remedy = "Give the access a `mask`, or launch fewer programs."
+    error.args = error.problem, error.remedy, error.location
+    return error
