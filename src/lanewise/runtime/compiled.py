@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from lanewise.backend.gpu.code import Embedded, GpuCode
 from lanewise.backend.resources import Resources
 from lanewise.errors import Remark
 
@@ -32,6 +33,11 @@ class Compiled:
     _code: TargetCode = field(repr=False)
     origin: str = "lanewise"
     """Whose code this is."""
+
+    @property
+    def variables(self) -> tuple[Embedded, ...]:
+        """The module's variables that the assembly declares, and which a launch fills."""
+        return self._code.interface.variables if isinstance(self._code, GpuCode) else ()
 
     @property
     def asm(self) -> str:

@@ -152,6 +152,14 @@ class Launch:
         self._bound: tuple[Options | None, Variants, bytes] = None, {}, b""
         self._repeats: dict[object, Callable[[], None]] = {}
 
+    @property
+    def kernel(self) -> Dispatcher:
+        return self._dispatcher
+
+    @property
+    def geometry(self) -> Geometry:
+        return self._geometry
+
     def __call__(self, *arguments: Any) -> None:
         options, variants, config = self._bound
         given = arguments + self._dispatcher.implicit

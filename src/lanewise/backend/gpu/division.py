@@ -15,6 +15,7 @@ import numpy as np
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.ranges import Ranges
 from lanewise.backend.gpu.code import GRID_POSITIONS, EntryParameter
+from lanewise.backend.gpu.unrolling import stepped
 from lanewise.backend.llvm.writer import Function, Operand
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op, Value
@@ -63,7 +64,10 @@ class Divisions:
         self._divisions: dict[Op, _Division] = {}
         self.parameters: dict[tuple[Value, str], EntryParameter] = {}
         recipe = cache(_recipe)
-        for op in kernel.body.walk() if kernel else ():
+        everything = list(kernel.body.walk()) if kernel else []
+        counts = (x.operands[0] for x in everything if x.opcode is ops.LOOP and stepped(x, ranges))
+        unneeded = {count.made_by(ops.ADD)[0].op for count in counts}
+        for op in (x for x in everything if x not in unneeded):
             division = self._kind(op) if op.opcode in (*_QUOTIENTS, *_REMAINDERS) else None
             steps = division and recipe(op.operands[1])
             if division and steps and len(self.parameters) < 2 * _MAX_DIVISORS:

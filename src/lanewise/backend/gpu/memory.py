@@ -105,8 +105,8 @@ class Memory:
     def _offset(self, base: Value, by: Value) -> Operand:
         pointer = self.values.get(base)
         is_short = base.type in (SHARED, LOCAL)
-        index, scale = (self.values.get(by, "i32"), 1) if is_short else self.values.scaled(by)
-        return self.f.value(pointer.element, f"getelementptr [{scale} x i8], {pointer}, {index}")
+        offset = self.values.get(by, "i32") if is_short else self.values.offset(by)
+        return self.f.value(pointer.element, f"getelementptr i8, {pointer}, {offset}")
 
     def _cast(self, x: Operand, to: Type) -> Operand:
         """The bits of a pointer are its generic address."""

@@ -16,6 +16,7 @@ from lanewise.backend.gpu.memory import Memory
 from lanewise.backend.gpu.parameters import entry_parameters, used_parameters
 from lanewise.backend.gpu.printing import write_print
 from lanewise.backend.gpu.sharing import Sharing
+from lanewise.backend.gpu.unrolling import stepped
 from lanewise.backend.gpu.values import Values
 from lanewise.backend.gpu.vendor import Vendor
 from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal, symbol
@@ -140,6 +141,7 @@ class _Thread:
     def loop(self, op: Op) -> None:
         f, values, body, count = self.f, self.values, op.regions[0], op.operands[0]
         limit = values.get(count, values.held_as(count))
+        room, stride = self.countdown(op)
         carried, top, after = body.arguments[1:], f.label(), f.label()
         exits: list[_Edge] = []
 
@@ -147,27 +149,40 @@ class _Thread:
             exits.append(self.edge(self.passing(results, op.results)))
             f.jump_if(condition, after)
 
-        leave_if(f.compare("sle", limit, 0), op.operands[1:])
-        entry = self.edge([limit.like(0), *self.passing(op.operands[1:], carried)])
+        leave_if(
+            f.compare("slt", room, 0) if stride else f.compare("sle", limit, 0), op.operands[1:]
+        )
+        entry = self.edge([room, limit.like(0), *self.passing(op.operands[1:], carried)])
         f.begin(top)
         phis = f.gap()
         current = [Operand(first.element, f"%{f.label()}") for first in entry.operands]
-        self.bind(body.arguments, current)
+        self.bind(body.arguments, current[1:])
         for inner in body.ops[:-1]:
             if inner.opcode is ops.BREAK_IF:
                 leave_if(values.get(inner.operands[0]), inner.operands[1:])
             else:
                 self.op(inner)
         self.move_to(op)
-        following = f.binary("add nuw nsw", current[0], 1)
+        left = f.binary("sub nsw", current[0], stride) if stride else room
+        following = f.binary("add nuw nsw", current[1], 1)
         # The test is at the end, since a carried value's range holds only in passes that run.
-        if count.number != ops.FOREVER:
+        if stride:
+            leave_if(f.compare("slt", left, 0), body.yielded)
+        elif count.number != ops.FOREVER:
             leave_if(f.compare("sge", following, limit), body.yielded)
-        edges = [entry, self.edge([following, *self.passing(body.yielded, carried)])]
+        edges = [entry, self.edge([left, following, *self.passing(body.yielded, carried)])]
         f.do(f"br label %{top}{self.unrolling(op)}\n{after}:")
         slots = zip(current, *(edge.operands for edge in edges), strict=True)
         phis += [f"{own.name} = {_phi(slot, edges)}" for own, *slot in slots]
         self.bind(op.results, self.merged(exits))
+
+    def countdown(self, loop: Op) -> tuple[Operand, Operand | None]:
+        """The room and the step of a loop that has them."""
+        values, parts = self.values, stepped(loop, self.values.ranges)
+        if parts is None:
+            return i64(0), None
+        element = "i32" if all(map(values.is_small, parts)) else "i64"
+        return values.get(parts[0], element), values.get(parts[1], element)
 
     def unrolling(self, loop: Op) -> str:
         count = loop.operands[0].number

@@ -8,6 +8,7 @@ op that depends on the active lanes, so it does not matter which passes run toge
 
 from __future__ import annotations
 
+from lanewise.analysis.prover import divided_count
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, loop_region
@@ -23,6 +24,17 @@ _MAX_COPIES = 4
 _MAX_COPIES_WITHOUT_REST = 16
 _FOLDED = (ops.COPY, ops.YIELD, ops.OFFSET, ops.SEXT, ops.TRUNC, ops.BITCAST)
 _LIBRARY_CALL = 24
+
+
+def stepped(loop: Op, ranges: Ranges) -> tuple[Value, Value] | None:
+    """The room and the positive step of a loop whose count takes a division by a variable.
+
+    Most are grid-stride loops of a few passes, for which neither that nor unrolling would pay.
+    They count the room down instead: `pass < room // step + 1` is `room - pass * step >= 0`.
+    """
+    room, step = divided_count(loop.operands[0]) or (None, None)
+    is_stepped = room and step and step.number is None and ranges[step].low > 0
+    return (room, step) if room and step and is_stepped else None
 
 
 def unroll_completely(kernel: Kernel) -> bool:
@@ -44,7 +56,9 @@ def unroll_partly(kernel: Kernel) -> bool:
 
     def edit(builder: Builder, loop: Op) -> bool:
         count = loop.operands[0]
-        if not _is_plain(loop) or (count.number is None and loop.has(Trait.CONVERGENT)):
+        if not _is_plain(loop) or stepped(loop, ranges):
+            return False
+        if count.number is None and loop.has(Trait.CONVERGENT):
             return False
         copies = _copies(loop)
         if copies == 1 or ranges[count].high < 2 * copies or count.number == ops.FOREVER:

@@ -31,7 +31,7 @@ def pointer_type(space: int) -> str:
 
 class Values:
     def __init__(self, f: Function, vendor: Vendor, ranges: Ranges) -> None:
-        self.f, self.ranges = f, ranges
+        self.f, self.vendor, self.ranges = f, vendor, ranges
         self.fastmath = vendor.options.fastmath
         self.spaces = dict(vendor.address_spaces)
         if vendor.options.embedded:
@@ -66,26 +66,28 @@ class Values:
             element, integer(bits_of(element)).wrap(value.number) if is_integer else value.number
         )
 
-    def scaled(self, offset: Value) -> tuple[Operand, int]:
-        """An offset as an index and a scale. With a 32-bit index, an address is one instruction."""
+    def offset(self, offset: Value) -> Operand:
+        """As a multiple of a 32-bit index where it can be: an address is then one instruction."""
         terms, constant = self.ranges.sums[offset]
         scale = math.gcd(constant, *terms.values())
         if not terms or not 1 < scale <= I32.highest:
-            return self.get(offset), 1
+            return self.get(offset)
         form = Linear({term: factor // scale for term, factor in terms.items()}, constant // scale)
         if not self.ranges.of_sum(form).fits(I32):
-            return self.get(offset), 1
+            return self.get(offset)
         index = literal("i32", I32.wrap(form.constant))
         for term, factor in form.terms.items():
             product = self.f.binary("mul", self.get(term, "i32"), I32.wrap(factor))
             index = self.f.binary("add", index, product)
-        return self.f.resize(index, "i64", signed=True), scale
+        return self.f.binary("mul nsw", self.f.resize(index, "i64", signed=True), scale)
 
     def compute(self, op: Op) -> Operand:
         f, opcode, (a, b) = self.f, op.opcode, (op.operands[0], op.operands[-1])
         held = self.held_as(op.result)
         if opcode is ops.SELECT:
             return f.select(self.get(a), *(self.get(x, held) for x in op.operands[1:]))
+        if opcode is ops.ADD and held == "i32" and (fused := self._multiply_add(op)):
+            return fused
         if opcode in _WRAPPING:
             flag = " nsw" if self._cannot_overflow(op, integer(bits_of(held))) else ""
             return f.binary(opcode.name + flag, self.get(a, held), self.get(b, held))
@@ -102,6 +104,15 @@ class Values:
         return self._on_floats(op) or arithmetic.emit(
             f, opcode, [self.get(x) for x in op.operands], self.element(op.result.type)
         )
+
+    def _multiply_add(self, op: Op) -> Operand | None:
+        """LLVM would make a shift and an addition of a product with a power of two."""
+        for product, addend in op.operands, op.operands[::-1]:
+            factors = product.made_by(ops.MUL)
+            if factors and (factors[1].number or 0).bit_count() == 1 and addend.number is None:
+                operands = (self.get(x, "i32") for x in (*factors, addend))
+                return self.vendor.multiply_add(self.f, [*operands], within=self.ranges[op.result])
+        return None
 
     def _within(self, value: Value, low: int, high: int) -> bool:
         return low <= self.ranges[value].low and self.ranges[value].high <= high

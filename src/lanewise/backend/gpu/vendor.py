@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
+from lanewise.analysis.intervals import Interval
 from lanewise.backend.gpu.code import GpuOptions
 from lanewise.backend.llvm.writer import Function, Operand
 from lanewise.errors import CompileError
@@ -49,6 +50,12 @@ class Vendor(ABC):
     @abstractmethod
     def emit(self, f: Function, op: Op, operands: list[Operand]) -> Operand | None:
         """Masks have one bit for each lane. A shuffle from an absent lane may give anything."""
+
+    def multiply_add(
+        self, f: Function, operands: list[Operand], within: Interval
+    ) -> Operand | None:
+        """In 32 bits, if it takes a special instruction to keep it as one."""
+        return None
 
     def verbatim(self, f: Function, op: Op, operands: list[Operand]) -> list[Operand]:
         """The results of one of `ops.VERBATIM`."""

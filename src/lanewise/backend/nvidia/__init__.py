@@ -17,6 +17,7 @@ from lanewise.ir.nodes import Kernel
 
 __all__ = ["ARCHITECTURES", "compile_for_nvidia"]
 
+_INLINE_ASM_MARKS = re.compile(r"\t// (begin|end) inline asm\n")
 # libdevice reads this flag, and would otherwise take approximate square roots.
 _EXACT_ROOTS = '!llvm.module.flags = !{!100}\n!100 = !{i32 4, !"nvvm-reflect-prec-sqrt", i32 1}\n'
 
@@ -36,6 +37,7 @@ def compile_for_nvidia(kernel: Kernel, target: str, options: GpuOptions) -> GpuC
         llvm_ir = str(module)
         with generating():
             ptx = str(generator.emit_assembly(module))
+    ptx = _INLINE_ASM_MARKS.sub("", ptx)
     if opcodes.intersection(ops.VERBATIM):
         # LLVM cannot tell what version an author's own instructions need.
         ptx = re.sub(r"(?m)^\.version .*", f".version {NEWEST_PTX}", ptx, count=1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
+from lanewise.analysis.intervals import Interval
 from lanewise.backend.gpu.vendor import Printed, Vendor
 from lanewise.backend.llvm.arithmetic import element_of
 from lanewise.backend.llvm.writer import Function, Operand, literal
@@ -29,6 +30,7 @@ _SHUFFLES = {"index": "idx", "up": "up", "down": "down", "xor": "bfly"}
 _FENCES = {"block": "cta", "device": "gl", "system": "sys"}
 _FAST_MATH = ("sin", "cos", "tan", "exp", "log", "log2", "log10", "pow")
 _CONSTRAINTS = {"i1": "b", "i16": "h", "i32": "r", "i64": "l", "float": "f", "double": "d"}
+_PURE = "nounwind willreturn memory(none)"
 _BARRIER_ZERO = literal("i32", 0)
 
 
@@ -106,6 +108,12 @@ class Nvidia(Vendor):
                 f.call("void", "llvm.nvvm.nanosleep", *operands)
         return None
 
+    def multiply_add(self, f: Function, operands: list[Operand], within: Interval) -> Operand:
+        is_bounded = within != Interval.of(I32)
+        known = f"range(i32 {within.low}, {I32.wrap(within.high + 1)}) " * is_bounded
+        text = f'asm "mad.lo.s32 $0, $1, $2, $3;", "=r,r,n,r"({", ".join(map(str, operands))})'
+        return f.value("i32", f"call {known}i32 {text} {_PURE}")
+
     def verbatim(self, f: Function, op: Op, operands: list[Operand]) -> list[Operand]:
         given = [
             f.cast("ptrtoint", x, "i32" if value.type is SHARED else "i64")
@@ -116,7 +124,7 @@ class Nvidia(Vendor):
         elements = [element_of(result.type) for result in op.results]
         constraints = [f"={_CONSTRAINTS[x]}" for x in elements]
         constraints += [_CONSTRAINTS[x.element] for x in given]
-        kind, attributes = "asm", "nounwind willreturn memory(none)"
+        kind, attributes = "asm", _PURE
         if op.opcode.traits & Trait.ORDERS:
             kind, attributes = "asm sideeffect", "nounwind"
             constraints.append("~{memory}")
@@ -165,8 +173,7 @@ def _float_to_integer(f: Function, op: Op, x: Operand) -> Operand:
     element, source = element_of(to), op.operands[0].type
     text = f"cvt.rzi.{sign}{to.bits}.{source.name} $0, $1;"
     constraints = f"={_CONSTRAINTS[element]},{_CONSTRAINTS[x.element]}"
-    pure = "nounwind willreturn memory(none)"
-    result = f.value(element, f'call {element} asm "{text}", "{constraints}"({x}) {pure}')
+    result = f.value(element, f'call {element} asm "{text}", "{constraints}"({x}) {_PURE}')
     if to is I32 and source is F32:
         return result
     return f.select(f.compare("uno", x, x), result.like(0), result)
