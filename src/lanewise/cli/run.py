@@ -16,7 +16,7 @@ def run(
     module: Annotated[bool, typer.Option("-m", help="Run a module, such as pytest.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Look for races and other bugs.")] = False,
 ) -> None:
-    """Run an unchanged Numba program with Lanewise in place of numba.cuda."""
+    """Run an unchanged Numba or Triton program, with its kernels on Lanewise."""
     if not module and not Path(program).exists():
         raise typer.BadParameter(f"there is no file {program!r}", param_hint="PROGRAM")
     _become_python([*(["-m"] if module else ["--"]), program, *(arguments or [])], check)

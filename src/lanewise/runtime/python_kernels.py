@@ -162,12 +162,17 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     return partial(JitFunction, signatures=signatures, device=device, **options)
 
 
-def adopt(kernel: Any) -> Dispatcher:
-    """Takes over a kernel that was made by `numba.cuda.jit`, with its options."""
-    if isinstance(kernel, Dispatcher):
+def adopt(kernel: Any) -> Any:
+    """Takes over a kernel that was made by `numba.cuda.jit` or `triton.jit`, with its options."""
+    packages = {kind.__module__.partition(".")[0] for kind in type(kernel).__mro__}
+    if "lanewise" in packages:
         return kernel
+    if "triton" in packages:
+        from lanewise.runtime.triton.kernels import Adopted
+
+        return Adopted(kernel)
     if not hasattr(kernel, "py_func") or not hasattr(kernel, "targetoptions"):
-        raise CompileError(f"cannot adopt {kernel!r}", "Pass a function made by `numba.cuda.jit`.")
+        raise CompileError(f"cannot adopt {kernel!r}", "Pass a kernel of Numba's or Triton's.")
     names = "device", "fastmath", "debug", "max_registers", "launch_bounds"
     options = {name: kernel.targetoptions[name] for name in names if name in kernel.targetoptions}
     declared = () if getattr(kernel, "_can_compile", True) else kernel.signatures

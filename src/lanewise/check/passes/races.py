@@ -134,7 +134,7 @@ def _value_numbers(code: list[Op]) -> dict[Value, int]:
     numbers: dict[Value, int] = defaultdict(lambda: len(numbers))
     first: dict[object, Value] = {}
     for op in code:
-        if op.opcode is ops.COPY:
+        if op.opcode is ops.COPY or (op.opcode is ops.ADD and op.operands[1].number == 0):
             numbers[op.result] = numbers[op.operands[0]]
         elif op.opcode.pure or op.opcode is ops.LOAD:
             spelling = op.opcode, op.attribute, op.result.type, *(numbers[x] for x in op.operands)

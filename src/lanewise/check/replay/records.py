@@ -9,20 +9,11 @@ from lanewise.backend.cpu.trace import Head
 from lanewise.check.replay import attendance, order, races
 from lanewise.check.replay.state import Column, Word, first_lane, lanes_where, note, stamp_of
 from lanewise.check.sites import Event
-from lanewise.ir.nodes import Kernel
-from lanewise.runtime.python_kernels import JitFunction
+from lanewise.cuda import jit
 from lanewise.types import int64, uint32
 
 
-class _Trusted(JitFunction):
-    """Goes without bounds checks: every cell in the log is of an access that passed its own."""
-
-    def optimized(self, *arguments: Any, **_: Any) -> Kernel:
-        specialization, accepted = arguments
-        return super().optimized(specialization, accepted, lambda ir: setattr(ir, "checked", False))
-
-
-@_Trusted
+@jit
 def replay(s: Any, heads: Any, rows: Any, count: Any, is_last: Any) -> None:
     """`heads` and `rows` are the log as numbers of 64 and of 32 bits."""
     for number in range(count + is_last):

@@ -1,6 +1,6 @@
-"""Python runs this as it starts under `lanewise run`: it makes `numba.cuda` mean Lanewise.
+"""Python runs this as it starts under `lanewise run`: `numba.cuda` and Triton then mean Lanewise.
 
-Nothing is imported until the program asks for Numba, which need not be installed.
+Nothing is imported until the program asks for Numba, which need not be installed, or for Triton.
 """
 
 import importlib
@@ -46,6 +46,27 @@ class _StandIn:
         vars(module).update(self.contents[module.__name__]())
 
 
+class _AfterTriton:
+    """Lets Triton be imported as ever, and then takes over its launches."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name) if name == "triton" else None
+        if spec and spec.loader:
+            self.loader = spec.loader
+            spec.loader = self  # type: ignore[assignment]
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        # Triton's interpreter is what a program without a GPU would otherwise ask for.
+        os.environ.pop("TRITON_INTERPRET", None)
+        module.__loader__ = module.__spec__.loader = self.loader
+        self.loader.exec_module(module)
+        importlib.import_module("lanewise.runtime.triton.takeover").take_over()
+
+
 def _run_hidden_customization() -> None:
     """This file hides any other of its name."""
     elsewhere = [folder for folder in sys.path if folder != os.path.dirname(__file__)]
@@ -54,4 +75,4 @@ def _run_hidden_customization() -> None:
 
 
 _run_hidden_customization()
-sys.meta_path.insert(0, _StandIn())
+sys.meta_path[:0] = _StandIn(), _AfterTriton()
