@@ -124,10 +124,10 @@ def an_array_goes_to_registers(x, out, n):
 
 @case
 def an_array_with_a_variable_index_stays_in_memory(x, out, n):
-    window = cuda.local.array(4, float32)  # !registers
-    for i in range(4):
-        window[i] = x[i]
-    out[cuda.threadIdx.x] = window[cuda.threadIdx.x % 4]
+    window = cuda.local.array(40, float32)  # !registers
+    for i in range(40):
+        window[i] = x[i] + 1
+    out[cuda.threadIdx.x] = window[cuda.threadIdx.x % 40]
 
 
 @case

@@ -24,15 +24,8 @@ class Aliasing:
     def _link(self, op: Op) -> None:
         if op.opcode.pure:
             self._inputs[op.result] = [x for x in op.operands if x.type.kind == "pointer"]
-        for region in op.regions:
-            flows = [(op.results, region.yielded)]
-            flows += [(op.results, leaving.operands[1:]) for leaving in region.breaks]
-            if carried := region.arguments[1:]:
-                flows += [(carried, op.operands[1:]), (carried, region.yielded)]
-                flows += [(op.results, carried)]
-            for targets, values in flows:
-                for target, value in zip(targets, values, strict=True):
-                    self._inputs[target].append(value)
+        for target, value in op.flows():
+            self._inputs[target].append(value)
 
     def origins(self, pointer: Value) -> set[Origin]:
         if pointer not in self._origins:
@@ -62,6 +55,13 @@ class Aliasing:
         return any(self.may_overlap(op.operands[0], pointer) for op in writes)
 
 
+def alias_class(origin: Origin) -> object:
+    """Bytes are shared only within a class, and with the class None."""
+    if isinstance(origin, Parameter):
+        return origin.position if origin.exclusive else "arguments"
+    return "dynamic" if origin and origin.size is None else origin
+
+
 def _reach(origin: Origin) -> Interval | None:
     if isinstance(origin, Allocation):
         return Interval(0, (origin.size or MAX_SHARED_BYTES) - 1)
@@ -71,8 +71,4 @@ def _reach(origin: Origin) -> Interval | None:
 
 
 def _may_overlap(a: Origin, b: Origin) -> bool:
-    if a is None or b is None or a == b:
-        return True
-    if isinstance(a, Parameter) and isinstance(b, Parameter):
-        return not (a.exclusive or b.exclusive)
-    return isinstance(a, Allocation) and isinstance(b, Allocation) and a.size is b.size is None
+    return a is None or b is None or alias_class(a) == alias_class(b)

@@ -13,7 +13,7 @@ from typing import Any
 from lanewise.analysis.intervals import Interval, transfer
 from lanewise.analysis.linear import ZERO, Linear, Sums
 from lanewise.ir import ops
-from lanewise.ir.nodes import Kernel, Op, Value
+from lanewise.ir.nodes import Kernel, Op, Region, Value
 from lanewise.ir.types import BOOL, Type
 
 MAX_PASSES = 2**52
@@ -194,9 +194,15 @@ class Prover:
                     return [result, *(limit.minus(result) for limit in limits)]
         return []
 
-    def enter_loop(self, count: Value, index: Value) -> None:
+    def enter_loop(self, count: Value, body: Region) -> None:
+        index, *carried = body.arguments
+        for value in carried:
+            if value.bounds:
+                self.declare(value, Interval(*value.bounds))
         self._counts[index] = count
-        self.declare(index, Interval(0, max(min(self.interval(count).high, MAX_PASSES) - 1, 0)))
+        self.declare(
+            index, Interval(0, max(min(self.tight_interval(count).high, MAX_PASSES) - 1, 0))
+        )
         if count.number is None:
             self._assume(self.exact(count).minus(self.exact(index)).shifted(-1))
 
@@ -235,6 +241,10 @@ class Prover:
             limit = fact.constant // abs(factor)
             self._narrow(value, Interval(-limit, high) if factor > 0 else Interval(low, limit))
             return
+        if len(fact.terms) == 2 and only_for is None:
+            for value, factor in fact.terms.items():
+                rest = fact.minus(Linear({value: factor}))
+                self._assume(Linear({value: factor}, self.span(rest).high))
         for value in fact.terms.keys() & {only_for} if only_for else fact.terms:
             before = self._facts.get(value, ())
             if not any(old.terms == fact.terms and old.constant <= fact.constant for old in before):

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 from lanewise.analysis.inductions import inductions
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.linear import Linear
 from lanewise.analysis.prover import Prover
 from lanewise.ir import ops
-from lanewise.ir.nodes import Kernel, Op, Region, Value
+from lanewise.ir.nodes import Kernel, Op, Region, Value, is_undefined
 from lanewise.ir.types import I32, I64
 
 
@@ -15,6 +17,7 @@ class Ranges:
     def __init__(self, kernel: Kernel) -> None:
         self._prover = Prover(kernel)
         self._intervals: dict[Value, Interval] = {}
+        self._entering: dict[Value, Interval] = {}
         self.sums = self._prover.sums
         self._region(kernel.body)
 
@@ -22,6 +25,10 @@ class Ranges:
         if value.number is not None:
             return Interval(value.number, value.number)
         return self._intervals.get(value) or Interval.of(value.type)
+
+    def entering(self, loop: Op, slot: int) -> Interval:
+        """Holds the first value of a carried integer that has bounds, and each next one."""
+        return self._entering[loop.regions[0].arguments[slot + 1]]
 
     def exact(self, value: Value) -> Linear:
         """The value as a sum of true integers."""
@@ -65,11 +72,28 @@ class Ranges:
                 self._record(result, self[given[0]].union(self[given[1]]))
 
     def _loop(self, op: Op) -> None:
-        index = op.regions[0].arguments[0]
-        with self._prover.scope():
-            self._prover.enter_loop(op.operands[0], index)
-            self._record(index, self._prover.interval(index))
+        body, prover = op.regions[0], self._prover
+        index, *carried = body.arguments
+        firsts = {
+            x: self._here(y) for x, y in zip(carried, op.operands[1:], strict=True) if x.bounds
+        }
+        with prover.scope():
+            prover.enter_loop(op.operands[0], body)
+            for value in index, *firsts:
+                self._record(value, prover.interval(value))
             for _, value, initial, step in inductions(op, self.sums):
                 reach = self[initial].plus(self.of_sum(step).times(self[index]))
-                self._record(value, reach.or_wrapped(value.type))
-            self._region(op.regions[0])
+                self._record(value, reach.or_wrapped(value.type).meet(self[value]))
+            self._region(body)
+            for value, following in zip(carried, body.yielded, strict=True):
+                if value in firsts:
+                    self._entering[value] = firsts[value].union(self._here(following))
+        for slot, result in enumerate(op.results):
+            if bounds := carried[slot].bounds:
+                given = (self[leaving.operands[slot + 1]] for leaving in body.breaks)
+                self._record(result, reduce(Interval.union, given, Interval(*bounds)))
+
+    def _here(self, value: Value) -> Interval:
+        return (
+            Interval.of(value.type) if is_undefined(value) else self._prover.tight_interval(value)
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -108,7 +108,7 @@ class Builder:
         """Appends a deep copy that reads through `renamed`, and adds its own values to that."""
         regions = []
         for region in op.regions:
-            with self.inside(Region(value.type for value in region.arguments)) as twin:
+            with self.inside(region.twin()) as twin:
                 renamed.update(zip(region.arguments, twin.arguments, strict=True))
                 for inner in region.ops:
                     self.copy(inner, renamed)
@@ -119,6 +119,17 @@ class Builder:
         self.region.ops.append(made)
         renamed.update(zip(op.results, made.results, strict=True))
         return made
+
+    def recompute(
+        self, value: Value, within: Container[Value], renamed: dict[Value, Value]
+    ) -> Value:
+        """Copies the pure ops `within` some place that lead to the value from what is `renamed`."""
+        if value in within and value not in renamed:
+            assert value.op is not None and value.op.opcode.pure
+            for operand in value.op.operands:
+                self.recompute(operand, within, renamed)
+            self.copy(value.op, renamed)
+        return renamed.get(value, value)
 
     def define(self, old: Sequence[Value], new: Sequence[Value]) -> None:
         """Turns the values of a removed op into copies of others, which keeps their uses valid."""

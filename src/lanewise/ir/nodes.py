@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakValueDictionary
@@ -23,13 +23,15 @@ ANY_BLOCK: Dim3 = (1024, 1024, 64)
 class Value:
     """An op's result, a region's argument or a constant."""
 
-    __slots__ = ("__weakref__", "number", "op", "type")
+    __slots__ = ("__weakref__", "bounds", "number", "op", "type")
 
     def __init__(self, type: Type, op: Op | None = None, number: Any = None) -> None:
         self.type = type
         self.op = op
         self.number = number
         """The int or float of a constant, else None."""
+        self.bounds: tuple[int, int] | None = None
+        """The least and the most that a carried integer has been shown to be."""
 
     def made_by(self, opcode: Opcode) -> Sequence[Value]:
         """The operands of the op that defines this, if it has that opcode; else nothing."""
@@ -99,6 +101,16 @@ class Op:
         """Whether this op, or any within it, has one of the traits."""
         return any(int.__and__(op.opcode.traits, traits) for op in self.walk())
 
+    def flows(self) -> Iterator[tuple[Value, Value]]:
+        """Each result and carried value of an `if` or a `loop`, with each that it may take."""
+        for region in self.regions:
+            ways = [region.yielded, *(leaving.operands[1:] for leaving in region.breaks)]
+            if carried := region.arguments[1:]:
+                ways.append(carried)
+                yield from zip(carried * 2, self.operands[1:] + region.yielded, strict=True)
+            for given in ways:
+                yield from zip(self.results, given, strict=True)
+
     def defined(self) -> set[Value]:
         """The values that exist only within this op's regions."""
         inner = {result for op in self.walk() if op is not self for result in op.results}
@@ -113,6 +125,13 @@ class Region:
     def __init__(self, argument_types: Iterable[Type] = ()) -> None:
         self.arguments = [Value(type) for type in argument_types]
         self.ops: list[Op] = []
+
+    def twin(self) -> Region:
+        """An empty region whose arguments will take the same values."""
+        made = Region(value.type for value in self.arguments)
+        for new, old in zip(made.arguments, self.arguments, strict=True):
+            new.bounds = old.bounds
+        return made
 
     @property
     def yielded(self) -> list[Value]:
@@ -152,6 +171,20 @@ class Kernel:
 
     def remark(self, location: Location, kind: str, message: str, fixed: bool = True) -> None:
         self.remarks.add(Remark(*location, kind, message, fixed))
+
+
+def leaves(values: Iterable[Value], within: Container[Value] | None = None) -> set[Value]:
+    """What these are computed from by pure ops, as far back as it is `within` if that is given."""
+    found, seen, pending = set(), set(), list(values)
+    while pending:
+        value = pending.pop()
+        if value not in seen and value.number is None and (within is None or value in within):
+            seen.add(value)
+            if value.op and value.op.opcode.pure and (value.op.operands or within is not None):
+                pending += value.op.operands
+            else:
+                found.add(value)
+    return found
 
 
 def coordinates(number: Any, extents: Dim3) -> Any:

@@ -54,6 +54,12 @@ def watched(loop: Op) -> set[Value]:
     return reads | deciding.intersection(body.arguments)
 
 
+def may_wait(loop: Op) -> bool:
+    """Whether the loop may be there to see another thread's write."""
+    is_endless = loop.operands[0].number == ops.FOREVER and not loop.regions[0].breaks
+    return is_endless or bool(watched(loop))
+
+
 def patience(loop: Op) -> int:
     """How many passes must repeat before the lanes count as polling."""
     polled = watched(loop)

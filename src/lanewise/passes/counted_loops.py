@@ -71,6 +71,8 @@ def _end_at_bottom(loop: Op, leaving: Op, test: Value, truth: bool) -> None:
     """Makes running out of passes give what the break gave, and takes the test out of the break."""
     body = loop.regions[0]
     for slot, given in enumerate(leaving.operands[1:]):
+        # They were shown for the passes that go on, and the last one now yields too.
+        body.arguments[slot + 1].bounds = None
         if given is not body.yielded[slot]:
             on_breaks = [op.operands[slot + 1] for op in body.breaks]
             carry(loop, Value(given.type), loop.operands[slot + 1], given, on_breaks)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Op, Region, Value, constant
-from lanewise.ir.types import BOOL
+from lanewise.ir.types import BOOL, I64
 
 
 def rewrite(region: Region, opcode: ops.Opcode, edit: Callable[[Builder, Op], bool]) -> bool:
@@ -61,6 +61,22 @@ def size(op: Op) -> int:
     return sum(inner.opcode not in (ops.COPY, ops.YIELD) for inner in op.walk())
 
 
+def is_plain(loop: Op) -> bool:
+    """Whether its count alone ends it."""
+    return loop.operands[0].number != ops.FOREVER and not loop.regions[0].breaks
+
+
+def preceding(region: Region, target: Op) -> set[Op]:
+    """The ops that are sure to have run when the target does."""
+    for position, op in enumerate(region.ops):
+        if op is target:
+            return set(region.ops[:position])
+        for inner in op.regions:
+            if target in inner.walk():
+                return preceding(inner, target).union(region.ops[:position])
+    return set()
+
+
 def keeps_carried(loop: Op, values: list[Value]) -> bool:
     """Whether these are the carried values as the pass found them."""
     body = loop.regions[0]
@@ -72,6 +88,40 @@ def cap_count(builder: Builder, loop: Op, passes: Value) -> None:
     count = loop.operands[0]
     unbounded = count.number == ops.FOREVER
     loop.operands[0] = passes if unbounded else builder.value(ops.MIN, count, passes)
+
+
+def run_of_passes(
+    builder: Builder,
+    loop: Op,
+    count: Value,
+    carried: Sequence[Value],
+    number: Callable[[Value], Value],
+    decided: Mapping[Value, Value] = {},
+) -> list[Value]:
+    """Appends a loop whose pass k does what the loop's pass `number(k)` did."""
+    old = loop.regions[0]
+    with builder.inside(old.twin()) as body:
+        renamed = dict(zip(old.arguments, body.arguments, strict=True))
+        renamed[old.arguments[0]] = number(body.arguments[0])
+        builder.effect(ops.YIELD, *copy_pass(builder, loop, renamed))
+    twins = {renamed[value]: outcome for value, outcome in decided.items()}
+    substitute(body.ops, twins)
+    return builder.loop(count, carried, body)
+
+
+def copy_pass(builder: Builder, loop: Op, renamed: dict[Value, Value]) -> list[Value]:
+    """Appends the ops of one pass, and gives what it yields."""
+    body = loop.regions[0]
+    for op in body.ops[:-1]:
+        builder.copy(op, renamed)
+    return [renamed.get(value, value) for value in body.yielded]
+
+
+def if_any_pass(builder: Builder, loop: Op, arm: Region, results: Sequence[Value]) -> None:
+    """Puts the arm in the loop's place, to be run only if the loop has a first pass."""
+    entered = builder.value(ops.LT, constant(I64, 0), loop.operands[0])
+    skipped = builder.yielding(*loop.operands[1 : len(results) + 1])
+    builder.define(results, builder.branch(entered, arm, skipped))
 
 
 def carry(

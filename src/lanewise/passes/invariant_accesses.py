@@ -1,62 +1,82 @@
-"""Moves invariant bounds checks and loads before their loop. `code_motion` moves the pure ops.
+"""Moves invariant checks, loads, branches and inner loops out. `code_motion` moves the pure ops.
 
-Legal: only what the first pass is sure to reach moves, and it runs only if there is a first pass. A
-check may then fault before that pass's stores, but not before its prints or traps. A load moves
-only if no check that might guard it stays behind, and if the loop cannot change or wait for its
-bytes.
+Legal: see `first_pass` for what may run early. A load moves only if the loop cannot change or wait
+for its bytes. A branch or an inner loop moves only if it does nothing but compute and load.
 """
 
 from __future__ import annotations
 
-from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.known import Known
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
+from lanewise.ir.nodes import Kernel, Op, Region, Value
 from lanewise.ir.ops import Trait
-from lanewise.ir.types import I64
-from lanewise.passes.editing import rewrite
+from lanewise.ir.polling import may_wait
+from lanewise.passes.editing import if_any_pass, rewrite_loops
+from lanewise.passes.first_pass import foreseeable, run_early, shows_or_orders
+
+_MOVABLE = (ops.LOAD, ops.CHECK, ops.IF, ops.LOOP, ops.BREAK_IF, ops.YIELD)
 
 
-def hoist_accesses(kernel: Kernel, known: Known) -> bool:
-    aliasing = known.aliasing
-
+def hoist_invariants(kernel: Kernel, known: Known) -> bool:
     def edit(builder: Builder, loop: Op) -> bool:
-        hoisted = _invariant_accesses(loop, aliasing)
-        if not hoisted:
+        body, varying = loop.regions[0], set(known.inside(loop))
+        candidates = [op for op in body.ops[:-1] if op.opcode in _MOVABLE]
+        if not any(varying.isdisjoint(op.operands) for op in candidates):
             return False
-        body, results = loop.regions[0], loop.results
-        body.ops = [op for op in body.ops if op not in hoisted]
-        loop.results = [Value(result.type, loop) for result in results]
-        entered = builder.value(ops.LT, constant(I64, 0), loop.operands[0])
+        early = foreseeable(loop, known)
+        reached, hoisted = _reached(loop, early), dict[Op, None]()
+        for op in body.ops[:-1]:
+            if op.opcode is not ops.BREAK_IF and _may_leave(op, loop, varying, reached, known):
+                hoisted[op] = None
+                varying.difference_update(op.results)
+        if all(op.opcode.pure for op in hoisted):
+            return False
+
         with builder.inside(Region()) as arm:
+            checks = [op for op in early if op.opcode is ops.CHECK]
+            readers = [op for op in hoisted if op.has(Trait.READS | Trait.OBSERVABLE)]
+            last = max(map(body.ops.index, readers), default=0)
+            if checks := [op for op in checks if body.ops.index(op) < last]:
+                run_early(builder, loop, early, checks[-1])
+            body.ops = [op for op in body.ops if op not in hoisted]
+            results, loop.results = loop.results, [Value(x.type, loop) for x in loop.results]
             arm.ops += [*hoisted, loop]
             builder.effect(ops.YIELD, *loop.results)
-        builder.define(results, builder.branch(entered, arm, builder.yielding(*loop.operands[1:])))
-        for op in hoisted:
-            what = "load" if op.results else "bounds check"
-            kernel.remark(op.location, "invariant", f"a {what} here is done once, before the loop")
+        if_any_pass(builder, loop, arm, results)
+        for op in (op for op in hoisted if not op.opcode.pure):
+            what = "work" if op.regions else "a load" if op.results else "a bounds check"
+            kernel.remark(op.location, "invariant", f"{what} here is done once, before the loop")
         return True
 
-    return rewrite(kernel.body, ops.LOOP, edit)
+    return rewrite_loops(kernel.body, edit)
 
 
-def _invariant_accesses(loop: Op, aliasing: Aliasing) -> dict[Op, None]:
-    inside, hoisted = loop.defined(), dict[Op, None]()
-    loads_may_move = loop.operands[0].number != ops.FOREVER and not loop.has(Trait.ORDERS)
+def _reached(loop: Op, early: list[Op]) -> set[Op]:
+    """The ops that the first pass is sure to come to, with no check before them that must wait."""
+    found, ahead = set(), set(early)
     for op in loop.regions[0].ops:
-        if op.opcode is ops.CHECK:
-            if inside.isdisjoint(op.operands):
-                hoisted[op] = None
-            else:
-                loads_may_move = False
-        elif op.opcode is ops.LOAD:
-            address = op.operands[0]
-            if loads_may_move and address not in inside and not aliasing.may_write([loop], address):
-                hoisted[op] = None
-        elif (
-            any(inner.opcode in (ops.PRINT, ops.TRAP) for inner in op.walk())
-            or op.opcode is ops.BREAK_IF
-        ):
+        if op.opcode is ops.BREAK_IF or (op.opcode is ops.CHECK and op not in ahead):
             break
-    return hoisted
+        if shows_or_orders(op):
+            break
+        found.add(op)
+    return found
+
+
+def _may_leave(op: Op, loop: Op, varying: set[Value], reached: set[Op], known: Known) -> bool:
+    if not varying.isdisjoint(op.operands):
+        return False
+    if op.opcode.pure:
+        return True
+    parts, own = list(op.walk()), known.inside(op)
+    if any(not x.opcode.pure and x.opcode not in _MOVABLE for x in parts):
+        return False
+    if any(value in varying and value not in own for x in parts for value in x.operands):
+        return False
+    loads = [x for x in parts if x.opcode is ops.LOAD]
+    if op not in reached and any(x.opcode in (ops.LOAD, ops.CHECK, ops.LOOP) for x in parts):
+        return False
+    if loads and (may_wait(loop) or loop.has(Trait.ORDERS)):
+        return False
+    return not any(known.aliasing.may_write([loop], x.operands[0]) for x in loads)

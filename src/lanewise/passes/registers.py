@@ -1,106 +1,151 @@
-"""Turns each element of a local array into a value, where every index is a constant.
+"""Turns each element of a local array into a value.
 
-Legal: the array belongs to one thread, its address goes nowhere but to loads and stores, and any
-two of those touch the same bytes as the same type, or none in common.
+That is free where every index is a constant. In a small array, an index that is known only at run
+time chooses among the values instead.
+
+Legal: the array belongs to one thread, and its address goes nowhere but to loads and stores. A
+bounds check stays where it was.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from itertools import pairwise
-from typing import NamedTuple
+import math
+from collections import Counter
+from functools import partial, reduce
 
 from lanewise.analysis.known import Known
+from lanewise.analysis.linear import Linear
+from lanewise.analysis.private import Access, Segment, segments
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
-from lanewise.ir.ops import Allocation
-from lanewise.ir.types import LOCAL, Type
+from lanewise.ir.nodes import Kernel, Op, Value, constant, undefined
+from lanewise.ir.types import BOOL, I32, I64, LOCAL, Type, integer
+from lanewise.passes.cells import State, Use, promote
 
-
-class _Cell(NamedTuple):
-    array: Allocation
-    offset: int
-    type: Type
+MAX_CHOICES = 16
+"""Of one access. It costs about two instructions a choice, and memory a long wait."""
+MAX_CHOICES_IN_ALL = 2048
+MAX_CELLS = 1024
 
 
 def arrays_to_registers(kernel: Kernel, known: Known) -> bool:
-    cells = _promotable_accesses(kernel)
-    promoted = {cell.array for cell in cells.values()}
-    for op in _local_arrays(kernel):
-        if op.attribute in promoted:
-            kernel.remark(op.location, "registers", f"`{op.attribute.name}` is kept in registers")
-    if cells:
-        _promote(kernel.body, cells, {cell: constant(cell.type, 0) for cell in cells.values()}, [])
-    return bool(cells)
+    found = [x for x in segments(known) if all(len(access.places) <= 1 for access in x.accesses)]
+    return _to_registers(kernel, found, "is kept in registers")
+
+
+def indices_to_choices(kernel: Kernel, known: Known) -> bool:
+    def is_small(segment: Segment) -> bool:
+        choices = [len(x.places) for x in segment.accesses if len(x.places) > 1]
+        return max(choices, default=0) <= MAX_CHOICES and sum(choices) <= MAX_CHOICES_IN_ALL
+
+    found = list(filter(is_small, segments(known)))
+    return _to_registers(kernel, found, "is kept in registers, among which an index chooses")
 
 
 def remark_on_arrays_in_memory(kernel: Kernel) -> None:
-    for op in _local_arrays(kernel):
-        message = (
-            f"`{op.attribute.name}` stays in memory, as an index into it is only known at run time;"
-            " index it with constants, or from short loops of constant length"
-        )
-        kernel.remark(op.location, "registers", message, fixed=False)
+    for op in kernel.body.walk():
+        if op.opcode is ops.ALLOC and op.result.type is LOCAL:
+            message = (
+                f"`{op.attribute.name}` stays in memory, as an index into it is only known at run"
+                " time; index it with constants, or from short loops of constant length"
+            )
+            kernel.remark(op.location, "registers", message, fixed=False)
 
 
-def _local_arrays(kernel: Kernel) -> list[Op]:
-    return [op for op in kernel.body.walk() if op.opcode is ops.ALLOC and op.result.type is LOCAL]
+def _to_registers(kernel: Kernel, found: list[Segment], outcome: str) -> bool:
+    uses: dict[Op, Use] = {}
+    state: State = {}
+    for segment in sorted(found, key=lambda x: x.array.number):
+        cells = _Cells(segment)
+        if len(cells.keys) <= MAX_CELLS:
+            state |= dict.fromkeys(cells.keys, constant(cells.type, 0))
+            uses |= {access.op: cells.use(access) for access in segment.accesses}
+            kernel.remark(segment.location, "registers", f"`{segment.array.name}` {outcome}")
+    if uses:
+        promote(kernel.body, uses, state)
+    return bool(uses)
 
 
-def _promotable_accesses(kernel: Kernel) -> dict[Op, _Cell]:
-    places = {op.result: (op.attribute, 0) for op in _local_arrays(kernel)}
-    accesses: dict[Op, _Cell] = {}
-    pinned: set[Allocation] = set()
-    for op in kernel.body.walk() if places else ():
-        for position, operand in enumerate(op.operands):
-            if operand not in places:
-                continue
-            array, offset = places[operand]
-            if op.opcode is ops.OFFSET and op.operands[1].number is not None:
-                places[op.result] = array, offset + op.operands[1].number
-            elif op.opcode in (ops.LOAD, ops.STORE) and position == 0:
-                accesses[op] = _Cell(array, offset, (op.results or op.operands)[-1].type)
-            else:
-                pinned.add(array)
-    layouts: dict[Allocation, set[_Cell]] = defaultdict(set)
-    for cell in accesses.values():
-        layouts[cell.array].add(cell)
-    for array, layout in layouts.items():
-        neighbours = pairwise(sorted(layout, key=lambda cell: cell.offset))
-        if any(a.offset + a.type.size > b.offset for a, b in neighbours):
-            pinned.add(array)
-    return {op: cell for op, cell in accesses.items() if cell.array not in pinned}
+class _Cells:
+    """All of one size, which divides that of each access."""
+
+    def __init__(self, segment: Segment) -> None:
+        self.array, accesses = segment.array, segment.accesses
+        spans = [(at, x.type.size) for x in accesses for at in x.places]
+        self.size = math.gcd(8, *(at - spans[0][0] for at, _ in spans), *(n for _, n in spans))
+        fitting = [x for x in accesses if x.type.size == self.size]
+        types = Counter(x.type for x in [x for x in fitting if not x.is_store] or fitting)
+        if any(x.type is not BOOL for x in accesses):
+            del types[BOOL]
+        self.type = max(types, key=types.__getitem__, default=integer(8 * self.size))
+        self.keys = list({key: None for at, size in spans for key in self.covered(at, size)})
+
+    def covered(self, at: int, size: int) -> list[tuple[object, int]]:
+        return [(self.array, offset) for offset in range(at, at + size, self.size)]
+
+    def use(self, access: Access) -> Use:
+        if not access.is_store:
+            return Use((), partial(self.load, access))
+        written = [key for at in access.places for key in self.covered(at, access.type.size)]
+        return Use(written, partial(self.store, access))
+
+    def load(self, access: Access, builder: Builder, state: State) -> None:
+        chosen: list[Value] = []
+        for at in access.places:
+            parts = [state[key] for key in self.covered(at, access.type.size)]
+            chosen = (
+                _either(builder, _is_at(builder, access, at), parts, chosen) if chosen else parts
+            )
+        value = _joined(builder, chosen, access.type) if chosen else undefined(access.type)
+        builder.define(access.op.results, [value])
+
+    def store(self, access: Access, builder: Builder, state: State) -> None:
+        for at in access.places:
+            keys = self.covered(at, access.type.size)
+            parts = _split(builder, access.op.operands[1], self.type)
+            if len(access.places) > 1:
+                parts = _either(
+                    builder, _is_at(builder, access, at), parts, [state[x] for x in keys]
+                )
+            state.update(zip(keys, parts, strict=True))
 
 
-def _promote(
-    region: Region, cells: dict[Op, _Cell], state: dict[_Cell, Value], outputs: list[_Cell]
-) -> None:
-    """`state` has each cell's value; the region's yield and breaks also give those of `outputs`."""
-    before, region.ops = region.ops, []
-    for op in before:
-        if op in cells and op.results:
-            Builder(region, op.location).define(op.results, [state[cells[op]]])
-            continue
-        if op in cells:
-            state[cells[op]] = op.operands[1]
-            continue
-        region.ops.append(op)
-        if op.opcode is ops.YIELD or op.opcode is ops.BREAK_IF:
-            op.operands += [state[cell] for cell in outputs]
-        elif op.regions:
-            _promote_within(op, cells, state)
+def _is_at(builder: Builder, access: Access, at: int) -> Value:
+    """An offset within the array is told apart by its lowest 32 bits."""
+    terms, start = access.offset
+    scale = math.gcd(*terms.values())
+    index = Linear({x: factor // scale for x, factor in terms.items()}).build(builder.value, I64)
+    wanted = constant(I32, (at - start) // scale)
+    return builder.value(ops.EQ, builder.resize(index, I32), wanted)
 
 
-def _promote_within(op: Op, cells: dict[Op, _Cell], state: dict[_Cell, Value]) -> None:
-    stored = {cells[inner] for inner in op.walk() if inner in cells and not inner.results}
-    written = sorted(stored, key=lambda cell: (cell.array.number, cell.offset))
-    for region in op.regions:
-        inner_state = state.copy()
-        if op.opcode is ops.LOOP:
-            op.operands += [state[cell] for cell in written]
-            inner_state.update({cell: Value(cell.type) for cell in written})
-            region.arguments += [inner_state[cell] for cell in written]
-        _promote(region, cells, inner_state, written)
-    state.update({cell: Value(cell.type, op) for cell in written})
-    op.results += [state[cell] for cell in written]
+def _either(builder: Builder, test: Value, new: list[Value], old: list[Value]) -> list[Value]:
+    return [builder.value(ops.SELECT, test, *pair) for pair in zip(new, old, strict=True)]
+
+
+def _as(builder: Builder, value: Value, type: Type) -> Value:
+    if value.type is type:
+        return value
+    if type is BOOL:
+        return builder.value(ops.ULT, constant(value.type, 0), value)
+    return builder.value(ops.ZEXT if value.type is BOOL else ops.BITCAST, value, type=type)
+
+
+def _split(builder: Builder, value: Value, part: Type) -> list[Value]:
+    if value.type.size == part.size:
+        return [_as(builder, value, part)]
+    bits, narrow = _as(builder, value, integer(8 * value.type.size)), integer(8 * part.size)
+    shifts = (constant(bits.type, n) for n in range(0, bits.type.bits, narrow.bits))
+    pieces = (builder.resize(builder.value(ops.LSHR, bits, n), narrow) for n in shifts)
+    return [_as(builder, piece, part) for piece in pieces]
+
+
+def _joined(builder: Builder, parts: list[Value], type: Type) -> Value:
+    if len(parts) == 1:
+        return _as(builder, parts[0], type)
+    wide, narrow = integer(8 * type.size), integer(8 * parts[0].type.size)
+    pieces = [builder.resize(_as(builder, part, narrow), wide, signed=False) for part in parts]
+    shifted = (
+        builder.value(ops.SHL, x, constant(wide, n * narrow.bits)) for n, x in enumerate(pieces)
+    )
+    return _as(builder, reduce(partial(builder.value, ops.OR), shifted), type)

@@ -2,9 +2,9 @@
 
 Sums get one order of terms, equal ops are shared, and decided branches and bounds checks go.
 
-Legal: only pure ops, and loads with no write or ordering between them, are shared, and only pure
-ops leave a branch whose condition is unknown. So a warp operation is never merged with another, nor
-moved across divergence.
+Legal: only pure ops are shared, and loads of what was last loaded or stored there, if nothing since
+could have changed it. Only pure ops leave a branch whose condition is unknown. So a warp operation
+is never merged with another, nor moved across divergence.
 """
 
 from __future__ import annotations
@@ -16,9 +16,10 @@ from functools import lru_cache, reduce
 from typing import Any
 
 from lanewise.analysis.intervals import Interval
+from lanewise.analysis.memory_versions import MemoryVersions
 from lanewise.analysis.prover import Prover
 from lanewise.ir import ops
-from lanewise.ir.builder import Builder, fold, loop_region, result_type
+from lanewise.ir.builder import Builder, fold, result_type
 from lanewise.ir.nodes import (
     FALSE,
     TRUE,
@@ -30,14 +31,12 @@ from lanewise.ir.nodes import (
     is_undefined,
     undefined,
 )
-from lanewise.ir.ops import Opcode, Trait
+from lanewise.ir.ops import Opcode
 from lanewise.ir.types import BOOL, Type
-from lanewise.passes.peepholes import RULES
+from lanewise.passes.rules import RULES
 
 # Up to this many ops cost less to run in every lane than to branch around.
 MAX_SPECULATED = 12
-
-_CLOBBERS = Trait.WRITES | Trait.ORDERS
 
 
 def simplify(kernel: Kernel) -> None:
@@ -59,9 +58,12 @@ class _Simplifier:
         self.prover = Prover(kernel)
         self.renamed: dict[Value, Value] = {}
         self.available: dict[object, Value] = {}
+        self.rewritten: dict[object, Value] = {}
+        """For the op at hand, so that rules that call each other visit no operand twice."""
         self.ranks: dict[Value, tuple[int, int]] = {}
         self.loop_depth = 0
-        self.memory_version = 0
+        self.memory = MemoryVersions()
+        self.attribute: Any = None
 
     # Values
 
@@ -89,11 +91,21 @@ class _Simplifier:
             operands = operands[::-1]
         if form := self.prover.sums.of(opcode, list(operands)):
             return form.build(self.emit, type, sorted(form.terms, key=self.rank))
+        meaning = opcode, type, attribute, operands
+        if meaning in self.rewritten:
+            return self.rewritten[meaning]
         for rule in RULES.get(opcode, ()):
+            self.attribute = attribute
             if simpler := rule(self, opcode, type, *operands):
-                return simpler
+                return self.rewritten.setdefault(meaning, simpler)
         made = self.emit(opcode, *operands, type=type, attribute=attribute)
         return self.known(made) if type.kind == "int" else made
+
+    def has(self, opcode: Opcode, *operands: Value) -> bool:
+        return (opcode, result_type(opcode, operands), None, operands) in self.available
+
+    def remark(self, kind: str, message: str) -> None:
+        self.kernel.remark(self.builder.location, kind, message)
 
     def out_of_order(self, a: Value, b: Value) -> bool:
         return b.number is None and (a.number is not None or self.rank(a) > self.rank(b))
@@ -102,7 +114,7 @@ class _Simplifier:
         self, opcode: Opcode, *operands: Value, type: Type | None = None, attribute: Any = None
     ) -> Value:
         type = type or operands[0].type
-        meaning = opcode, type, attribute, operands, opcode.pure or (self.memory_version,)
+        meaning = opcode, type, attribute, operands
         if meaning not in self.available:
             self.available[meaning] = self.append(opcode, operands, [type], attribute).result
         return self.available[meaning]
@@ -132,6 +144,7 @@ class _Simplifier:
         shared = len(self.available)
         with self.builder.inside(region), self.prover.scope():
             yield region
+        self.rewritten.clear()
         while len(self.available) > shared:
             self.available.popitem()
 
@@ -147,11 +160,16 @@ class _Simplifier:
         return [self.lookup(value) for value in region.yielded]
 
     def rebuild(self, op: Op, operands: list[Value]) -> Sequence[Value]:
+        self.rewritten.clear()
         if op.opcode.pure:
             return [self.value(op.opcode, *operands, type=op.result.type, attribute=op.attribute)]
         match op.opcode:
             case ops.LOAD:
-                return [self.emit(ops.LOAD, *operands, type=op.result.type, attribute=op.attribute)]
+                contents = self.memory.contents(operands[0], op.result.type)
+                if contents not in self.available:
+                    made = self.append(ops.LOAD, operands, [op.result.type], op.attribute)
+                    self.available[contents] = made.result
+                return [self.available[contents]]
             case ops.IF:
                 return self.branch(op, operands[0], *op.regions)
             case ops.LOOP:
@@ -161,7 +179,9 @@ class _Simplifier:
             case ops.CHECK if self.in_bounds(*operands):
                 self.kernel.remark(op.location, "bounds", "a bounds check here cannot fail")
                 return []
-        self.memory_version += bool(op.opcode.traits & _CLOBBERS)
+        self.memory.note(op.opcode, operands)
+        if op.opcode is ops.STORE:
+            self.available[self.memory.contents(operands[0], operands[1].type)] = operands[1]
         types = [result.type for result in op.results]
         return self.append(op.opcode, operands, types, op.attribute).results
 
@@ -219,22 +239,19 @@ class _Simplifier:
     def loop(self, op: Op, count: Value, initial: list[Value]) -> Sequence[Value]:
         if self.prover.interval(count).high <= 0:
             return initial
-        old, body = op.regions[0], loop_region(initial)
+        old, body = op.regions[0], op.regions[0].twin()
         carried = body.arguments[1:]
         for slot, (before, after) in enumerate(zip(old.arguments[1:], old.yielded, strict=True)):
             if after is before or self.renamed.get(after, after) is initial[slot]:
                 carried[slot] = initial[slot]
         self.renamed.update(zip(old.arguments, [body.arguments[0], *carried], strict=True))
-        # An unbounded loop may be waiting for another thread's write.
-        changes_memory = count.number == ops.FOREVER or op.has(_CLOBBERS)
-        self.memory_version += changes_memory
+        self.memory.note_loop(op)
         self.loop_depth += 1
         with self.nested(body):
             self.set_ranks(body.arguments, ops.LOOP, [])
-            self.prover.enter_loop(count, body.arguments[0])
+            self.prover.enter_loop(count, body)
             self.builder.effect(ops.YIELD, *self.inline(old))
         self.loop_depth -= 1
-        self.memory_version += changes_memory
 
         self.builder.location = op.location
         if any(leaving.operands[0] is TRUE for leaving in body.breaks):
@@ -249,4 +266,9 @@ class _Simplifier:
             choices = {value for value in given if not is_undefined(value)}
             if len(choices) == 1 and inner.isdisjoint(choices):
                 results[slot] = choices.pop()
+            elif bounds := body.arguments[slot + 1].bounds:
+                left_with = (self.prover.interval(x.operands[slot + 1]) for x in body.breaks)
+                self.prover.declare(
+                    results[slot], reduce(Interval.union, left_with, Interval(*bounds))
+                )
         return results

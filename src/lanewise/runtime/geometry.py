@@ -21,9 +21,9 @@ class Geometry(NamedTuple):
 
     @property
     def max_grid(self) -> Dim3:
-        """The launch fact about the grid: most have a small number of threads along x."""
-        small = (SMALL_LIMIT - 1) // self.block[0]
-        return (small, *MAX_GRID[1:]) if self.grid[0] <= small else MAX_GRID
+        """The launch fact about the grid: along x, most have few blocks, or else few threads."""
+        classes = MAX_GRID[1], (SMALL_LIMIT - 1) // self.block[0], MAX_GRID[0]
+        return (next(most for most in classes if self.grid[0] <= most), *MAX_GRID[1:])
 
 
 def read_geometry(configuration: Any) -> Geometry:

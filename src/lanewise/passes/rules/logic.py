@@ -1,0 +1,95 @@
+"""Choices, truth values and comparisons."""
+
+from __future__ import annotations
+
+from lanewise.ir import ops
+from lanewise.ir.nodes import FALSE, TRUE, Value, constant, is_undefined
+from lanewise.ir.ops import Opcode
+from lanewise.ir.types import BOOL, Type
+from lanewise.passes.rules.table import Context, rule
+
+
+@rule(ops.COPY)
+def _copy(c: Context, opcode: Opcode, type: Type, x: Value) -> Value | None:
+    return x
+
+
+@rule(ops.NOT, ops.FNEG)
+def _involution(c: Context, opcode: Opcode, type: Type, x: Value) -> Value | None:
+    return next(iter(x.made_by(opcode)), None)
+
+
+@rule(ops.SELECT)
+def _select(c: Context, _: Opcode, type: Type, test: Value, a: Value, b: Value) -> Value | None:
+    if test is TRUE or a is b or is_undefined(b):
+        return a
+    if test is FALSE or is_undefined(a):
+        return b
+    if negated := test.made_by(ops.NOT):
+        return c.value(ops.SELECT, negated[0], b, a)
+    if a is TRUE or a is FALSE:
+        return (
+            c.value(ops.OR, test, b) if a is TRUE else c.value(ops.AND, c.value(ops.NOT, test), b)
+        )
+    if b is TRUE or b is FALSE:
+        return (
+            c.value(ops.OR, c.value(ops.NOT, test), a) if b is TRUE else c.value(ops.AND, test, a)
+        )
+    if type is BOOL and (a is test or b is test):
+        return c.value(ops.OR, test, b) if a is test else c.value(ops.AND, test, a)
+    return None
+
+
+@rule(ops.EQ)
+def _truth_test(c: Context, opcode: Opcode, type: Type, a: Value, b: Value) -> Value | None:
+    (truth,) = a.made_by(ops.ZEXT) or [a]
+    if truth.type is BOOL and b.number in (0, 1):
+        return truth if b.number else c.value(ops.NOT, truth)
+    return None
+
+
+@rule(ops.EQ, ops.LT)
+def _decided(c: Context, opcode: Opcode, type: Type, a: Value, b: Value) -> Value | None:
+    outcome = c.prover.compare(opcode, a, b)
+    return None if outcome is None else constant(BOOL, outcome)
+
+
+@rule(ops.SELECT)
+def _same_test_again(
+    c: Context, _: Opcode, type: Type, test: Value, a: Value, b: Value
+) -> Value | None:
+    inner_a, inner_b = a.made_by(ops.SELECT), b.made_by(ops.SELECT)
+    if inner_a and inner_a[0] is test:
+        return c.value(ops.SELECT, test, inner_a[1], b)
+    return c.value(ops.SELECT, test, a, inner_b[2]) if inner_b and inner_b[0] is test else None
+
+
+@rule(ops.SELECT)
+def _extreme(c: Context, _: Opcode, type: Type, test: Value, a: Value, b: Value) -> Value | None:
+    for comparison, least, most in (ops.LT, ops.MIN, ops.MAX), (ops.ULT, ops.UMIN, ops.UMAX):
+        sides = test.made_by(comparison)
+        if sides and {*sides} == {a, b}:
+            return c.value(least if sides[0] is a else most, a, b)
+    return None
+
+
+@rule(ops.EQ)
+def _choice_of_constants(
+    c: Context, opcode: Opcode, type: Type, a: Value, b: Value
+) -> Value | None:
+    parts = a.made_by(ops.SELECT) if b.number is not None else ()
+    if not parts or all(x.number is None for x in parts[1:]):
+        return None
+    if not all(x.number is not None or x.made_by(ops.SELECT) for x in parts[1:]):
+        return None
+    return c.value(ops.SELECT, parts[0], *(c.value(ops.EQ, x, b) for x in parts[1:]))
+
+
+@rule(ops.LT)
+def _either_is_negative(c: Context, opcode: Opcode, type: Type, a: Value, b: Value) -> Value | None:
+    """Undoes a trick of NVIDIA's front end, which LLVM repeats where it pays."""
+    if b.number == 0 and (parts := a.made_by(ops.OR)):
+        return c.value(ops.OR, *(c.value(ops.LT, part, b) for part in parts))
+    if a.number == -1 and (parts := b.made_by(ops.OR)):
+        return c.value(ops.AND, *(c.value(ops.LT, a, part) for part in parts))
+    return None
