@@ -16,6 +16,7 @@ from lanewise.passes.tiles.equal_arms import merge_arms
 from lanewise.passes.tiles.fission import split_loops
 from lanewise.passes.tiles.last_pass import peel_masks
 from lanewise.passes.tiles.loads import hoist_loads, share_loads
+from lanewise.passes.tiles.repeats import roll_repeats
 from lanewise.passes.tiles.wheres import sink_into_stores, sink_out_of_loops
 from lanewise.passes.unswitch import unswitch
 
@@ -32,10 +33,12 @@ CANONICAL: tuple[Pass, ...] = (
 )
 
 
-def stages(registers: int) -> list[tuple[Pass, ...]]:
-    """Each stage follows the one before. `registers` is how many a program has for its sums."""
-    splitting = (partial(step, registers=registers) for step in (sink_into_stores, split_loops))
-    return [CANONICAL, (sink_out_of_loops, *splitting), (merge_arms,), (peel_masks,)]
+def _splitting(registers: int) -> tuple[Pass, ...]:
+    """`registers` is how many a program has for its sums."""
+    under_pressure = (
+        partial(step, registers=registers) for step in (sink_into_stores, split_loops)
+    )
+    return sink_out_of_loops, *under_pressure
 
 
 def run(kernel: Kernel, passes: tuple[Pass, ...]) -> bool:
@@ -52,15 +55,17 @@ def run(kernel: Kernel, passes: tuple[Pass, ...]) -> bool:
 
 def forms(kernel: Kernel, registers: int) -> Iterator[bool]:
     """Edits the kernel stage by stage, and stops at each form to say if any pass has changed it."""
-    first, *later = stages(registers)
-    yield run(kernel, first)
-    for passes in later:
-        if run(kernel, passes):
+    yield run(kernel, CANONICAL)
+    # Splitting alone leaves Triton with several copies of a loop, and shared memory for each.
+    if run(kernel, _splitting(registers)) | run(kernel, (merge_arms,)):
+        yield True
+    for step in roll_repeats, peel_masks:
+        if run(kernel, (step,)):
             yield True
 
 
 def optimize_for_cpu(kernel: Kernel) -> None:
     """Sums are in memory there, so a loop is split only to become like another. Masks are cheap."""
-    canonical, splitting, merging, _ = stages(registers=2**62)
-    for passes in canonical, splitting, merging, (carry_offsets,):
+    splitting = _splitting(registers=2**62)
+    for passes in CANONICAL, splitting, (merge_arms, roll_repeats), (carry_offsets,):
         run(kernel, passes)

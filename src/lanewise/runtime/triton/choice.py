@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -57,6 +58,7 @@ class Cost(NamedTuple):
     stack_bytes: int
     stalls: bool
     idle_share: float
+    shared_bytes: int
 
 
 @dataclass(eq=False)
@@ -118,7 +120,8 @@ class Built:
     def cost(self) -> Cost:
         usage = self.usage
         too_large = usage.shared_bytes > self.shared_limit
-        return Cost(too_large, usage.stack_bytes, self.stalls, 1 - (usage.occupancy or 0))
+        idle_share = 1 - (usage.occupancy or 0)
+        return Cost(too_large, usage.stack_bytes, self.stalls, idle_share, usage.shared_bytes)
 
     @property
     def length(self) -> int:
@@ -135,12 +138,11 @@ def _loops_to_pipeline(ttgir: str) -> Iterator[str]:
 
 def build(source: Source, candidates: Sequence[Form], shared_limit: int) -> list[Built]:
     """A form that Triton fails on is left out, as long as there is another."""
-    built, failures = [], []
-    for form in candidates:
-        try:
-            built.append(Built(source, form, source.compile(form.ttir), shared_limit))
-        except Exception as error:
-            failures.append(error)
+    with ThreadPoolExecutor() as pool:
+        jobs = {form: pool.submit(source.compile, form.ttir) for form in candidates}
+    failures = [error for job in jobs.values() if (error := job.exception())]
+    done = {form: job.result() for form, job in jobs.items() if not job.exception()}
+    built = [Built(source, form, kernel, shared_limit) for form, kernel in done.items()]
     if not built:
         function, cause = source.function, failures[0]
         problem = f"Triton cannot compile this for {internals.name_of(function.target)}: {cause}"
