@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from enum import Enum, auto
 from functools import partial
 
 from lanewise.analysis.known import Known
@@ -13,7 +14,7 @@ from lanewise.passes.counted_loops import count_loops
 from lanewise.passes.guards import guards_to_bounds
 from lanewise.passes.tiles.carried_offsets import carry_offsets
 from lanewise.passes.tiles.equal_arms import merge_arms
-from lanewise.passes.tiles.fission import split_loops
+from lanewise.passes.tiles.fission import separate_sums, split_loops
 from lanewise.passes.tiles.last_pass import peel_masks
 from lanewise.passes.tiles.loads import hoist_loads, share_loads
 from lanewise.passes.tiles.repeats import roll_repeats
@@ -53,15 +54,25 @@ def run(kernel: Kernel, passes: tuple[Pass, ...]) -> bool:
     return True
 
 
-def forms(kernel: Kernel, registers: int) -> Iterator[bool]:
-    """Edits the kernel stage by stage, and stops at each form to say if any pass has changed it."""
-    yield run(kernel, CANONICAL)
+class Change(Enum):
+    NONE = auto()
+    """The loops and branches are as they were written."""
+    RESTRUCTURED = auto()
+    LAST_RESORT = auto()
+    """It loads more in order to hold less, which pays only where no other form fits."""
+
+
+def forms(kernel: Kernel, registers: int) -> Iterator[Change]:
+    """Edits the kernel stage by stage, and stops at each form that a GPU might prefer."""
+    yield Change.RESTRUCTURED if run(kernel, CANONICAL) else Change.NONE
     # Splitting alone leaves Triton with several copies of a loop, and shared memory for each.
     if run(kernel, _splitting(registers)) | run(kernel, (merge_arms,)):
-        yield True
+        yield Change.RESTRUCTURED
     for step in roll_repeats, peel_masks:
         if run(kernel, (step,)):
-            yield True
+            yield Change.RESTRUCTURED
+    if run(kernel, (separate_sums,)):
+        yield Change.LAST_RESORT
 
 
 def optimize_for_cpu(kernel: Kernel) -> None:

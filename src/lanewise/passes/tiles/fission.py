@@ -11,15 +11,40 @@ from __future__ import annotations
 from collections import defaultdict
 
 from lanewise.analysis.known import Known
-from lanewise.ir import polling, tiles
+from lanewise.ir import ops, polling, tiles
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value
 from lanewise.ir.ops import EFFECTS, Trait
+from lanewise.passes.editing import rewrite
+from lanewise.passes.tiles.editing import is_plain_loop
 from lanewise.passes.tiles.pressure import crowded_loops, sums
 
 
 def split_loops(kernel: Kernel, known: Known, registers: int) -> bool:
     return any(_split(known, *found) for found in crowded_loops(kernel.body, registers))
+
+
+def separate_sums(kernel: Kernel, known: Known) -> bool:
+    """Finishes one product before the next begins, which saves the registers of its factors."""
+
+    def edit(builder: Builder, loop: Op) -> bool:
+        if not is_plain_loop(loop) or not _only_reads(loop):
+            return False
+        lasts = dict(zip(loop.results, loop.regions[0].yielded, strict=True))
+        needs = _sums_behind(loop)
+        products = [x for x in loop.results if lasts[x].made_by(tiles.DOT) and needs[x] == {x}]
+        alone = [x for x in products if sum(x in needed for needed in needs.values()) == 1]
+        if len(products) < 2 or not alone:
+            return False
+        slot, twin = loop.results.index(alone[0]), builder.copy(loop, {})
+        loop.results[slot] = Value(alone[0].type, loop)
+        builder.define(alone[:1], [twin.results[slot]])
+        builder.region.ops.append(loop)
+        message = "this loop is split, so that each part holds the factors of fewer products"
+        kernel.remark(loop.location, "fission", message)
+        return True
+
+    return rewrite(kernel.body, ops.LOOP, edit)
 
 
 def _split(known: Known, region: Region, loop: Op) -> bool:
@@ -47,13 +72,18 @@ def _split(known: Known, region: Region, loop: Op) -> bool:
     return True
 
 
+def _sums_behind(loop: Op) -> dict[Value, set[Value]]:
+    """For each result, the sums that must be carried for it."""
+    results = dict(zip(loop.regions[0].arguments[1:], loop.results, strict=True))
+    return {
+        result: {results.get(x, x) for x in polling.sources(loop, [carried])} & set(sums(loop))
+        for carried, result in results.items()
+    }
+
+
 def _sums_needed(loop: Op, following: list[Op]) -> dict[Op, set[Value]]:
-    """For each op that depends on any, the loop's sums that must be carried for it."""
-    body, flows = loop.regions[0], defaultdict[Value, set[Value]](set)
-    results = dict(zip(body.arguments[1:], loop.results, strict=True))
-    for carried, result in results.items():
-        sources = polling.sources(loop, [carried])
-        flows[result] = {results[x] for x in sources if x in results}.intersection(sums(loop))
+    """The same, for each op that depends on any."""
+    flows = defaultdict(set, _sums_behind(loop))
     needs = {}
     for op in following:
         if needed := set[Value]().union(*(flows[x] for inner in op.walk() for x in inner.operands)):

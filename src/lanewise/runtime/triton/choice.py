@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,12 +16,13 @@ from lanewise.backend.triton import to_ttir
 from lanewise.errors import CompileError, Remark
 from lanewise.frontend.triton import translate
 from lanewise.ir.text import to_text
-from lanewise.passes.tiles import forms
+from lanewise.passes.tiles import Change, forms
 from lanewise.runtime.triton import internals
 from lanewise.runtime.triton.internals import Source
 
 REGISTERS_FOR_SUMS = 128
 """Of a thread's 255. The rest go to factors and addresses."""
+_TOLERABLE_STACK_BYTES = 512
 _SAME_LENGTH = 1.03
 _INSTRUCTION = re.compile(r"^\s+[a-z@]", re.MULTILINE)
 _LOOP = re.compile(
@@ -33,7 +35,7 @@ class Form(NamedTuple):
     """None is the function as Triton alone would compile it."""
     ir: str
     remarks: frozenset[Remark] = frozenset()
-    restructured: bool = False
+    change: Change = Change.NONE
 
 
 def forms_of(source: Source, ttir: str, exclusive: Collection[int]) -> list[Form]:
@@ -41,9 +43,9 @@ def forms_of(source: Source, ttir: str, exclusive: Collection[int]) -> list[Form
     threads, found = source.options.num_warps * source.function.target.warp_size, []
     try:
         kernel, parameters, function, module = translate(ttir, internals.LIBRARY, exclusive)
-        for restructured in forms(kernel, REGISTERS_FOR_SUMS * threads):
+        for change in forms(kernel, REGISTERS_FOR_SUMS * threads):
             text = to_ttir(kernel, parameters, function, module)
-            found.append(Form(text, to_text(kernel), frozenset(kernel.remarks), restructured))
+            found.append(Form(text, to_text(kernel), frozenset(kernel.remarks), change))
     except CompileError as error:
         message = f"{error.problem}, so the kernel goes to Triton untouched"
         remark = Remark(*(error.location or source.function.location), "vendor", message, False)
@@ -55,8 +57,9 @@ class Cost(NamedTuple):
     """From the worst fault to the mildest."""
 
     cannot_launch: bool
-    stack_bytes: int
+    spills_heavily: bool
     stalls: bool
+    stack_bytes: int
     idle_share: float
     shared_bytes: int
 
@@ -118,10 +121,9 @@ class Built:
 
     @cached_property
     def cost(self) -> Cost:
-        usage = self.usage
-        too_large = usage.shared_bytes > self.shared_limit
-        idle_share = 1 - (usage.occupancy or 0)
-        return Cost(too_large, usage.stack_bytes, self.stalls, idle_share, usage.shared_bytes)
+        stack, shared = self.usage.stack_bytes, self.usage.shared_bytes
+        faults = shared > self.shared_limit, stack > _TOLERABLE_STACK_BYTES, self.stalls
+        return Cost(*faults, stack, 1 - (self.usage.occupancy or 0), shared)
 
     @property
     def length(self) -> int:
@@ -137,13 +139,23 @@ def _loops_to_pipeline(ttgir: str) -> Iterator[str]:
 
 
 def build(source: Source, candidates: Sequence[Form], shared_limit: int) -> list[Built]:
+    usual = [form for form in candidates if form.change is not Change.LAST_RESORT]
+    built = _compiled(source, usual, shared_limit)
+    worked = [x.cost for x in built[1:] or built]
+    if min(worked).stack_bytes or min(worked).cannot_launch:
+        with suppress(CompileError):
+            built += _compiled(source, [x for x in candidates if x not in usual], shared_limit)
+    return built
+
+
+def _compiled(source: Source, candidates: Sequence[Form], shared_limit: int) -> list[Built]:
     """A form that Triton fails on is left out, as long as there is another."""
     with ThreadPoolExecutor() as pool:
         jobs = {form: pool.submit(source.compile, form.ttir) for form in candidates}
     failures = [error for job in jobs.values() if (error := job.exception())]
     done = {form: job.result() for form, job in jobs.items() if not job.exception()}
     built = [Built(source, form, kernel, shared_limit) for form, kernel in done.items()]
-    if not built:
+    if failures and not built:
         function, cause = source.function, failures[0]
         problem = f"Triton cannot compile this for {internals.name_of(function.target)}: {cause}"
         raise CompileError(problem, location=function.location) from cause
@@ -152,8 +164,8 @@ def build(source: Source, candidates: Sequence[Form], shared_limit: int) -> list
 
 def choose(built: Sequence[Built]) -> Built:
     """Ties go to the most worked form. One with the same loops as Triton's must be no longer."""
-    own = built[0]
-    eligible = [x for x in built if x.form.restructured or x.length <= own.length * _SAME_LENGTH]
+    own, longest = built[0], built[0].length * _SAME_LENGTH
+    eligible = [x for x in built if x.form.change is not Change.NONE or x.length <= longest]
     best = min(reversed(eligible), key=lambda x: x.cost)
     if best.form.ttir is None and not best.form.remarks:
         message = "no form of ours compiles as well as Triton's own, so that one is used"
