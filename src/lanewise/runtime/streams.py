@@ -129,4 +129,4 @@ def event_elapsed_time(evtstart: Event, evtend: Event) -> float:
 def synchronize() -> None:
     """Waits for the work on every stream."""
     for gpu in list(driver.opened.values()):
-        gpu.wait(gpu.device)
+        gpu.wait(gpu)

@@ -17,7 +17,7 @@ from lanewise.backend.llvm import pipeline
 from lanewise.backend.resources import Resources
 from lanewise.ir.nodes import Kernel
 
-__all__ = ["ARCHITECTURES", "compile_for_amd", "linked"]
+__all__ = ["ARCHITECTURES", "compile_for_amd", "linked", "resources_of"]
 
 _TRIPLE = "amdgcn-amd-amdhsa"
 _CODE_OBJECT = (
@@ -27,24 +27,26 @@ _CODE_OBJECT = (
 
 def compile_for_amd(kernel: Kernel, target: str, options: GpuOptions) -> GpuCode:
     """Takes a tidy kernel, and lowers it in place."""
-    architecture, generator = ARCHITECTURES[target], machine(_TRIPLE, target)
+    generator = machine(_TRIPLE, target)
     text, interface = write_kernel(Amd(target, kernel, options))
     with pipeline.parsed(text + _CODE_OBJECT, generator) as (module, _):
         pipeline.optimize(module, generator, LEVEL, unroll=False)
         llvm_ir = str(module)
         asm, binary = _generated(module, generator)
+    return GpuCode(target, asm, binary, resources_of(asm, target), interface, llvm_ir)
 
+
+def resources_of(asm: str, target: str) -> Resources:
     def figure(name: str) -> int:
         return int(re.findall(rf"{re.escape(name)}: +(\d+)", asm)[0])
 
-    resources = Resources(
+    return Resources(
         registers=figure(".vgpr_count"),
         stack_bytes=figure(".private_segment_fixed_size"),
         spill_bytes=4 * figure(".vgpr_spill_count"),
         shared_bytes=figure(".group_segment_fixed_size"),
-        occupancy=figure("; Occupancy") / architecture.waves,
+        occupancy=figure("; Occupancy") / ARCHITECTURES[target].waves,
     )
-    return GpuCode(target, asm, binary, resources, interface, llvm_ir)
 
 
 def linked(kernels: Sequence[GpuCode]) -> tuple[str, bytes]:

@@ -50,6 +50,11 @@ class _Place(NamedTuple):
     def family(self) -> object:
         return self.root, self.scale, self.width
 
+    @property
+    def line(self) -> object:
+        """Equal for places that are a constant apart."""
+        return self.family, frozenset(self.position.terms.items())
+
 
 class _Loop(NamedTuple):
     op: Op
@@ -84,6 +89,7 @@ class _Chooser:
 
     def region(self, region: Region, earlier: _Earlier, loop: _Loop | None) -> None:
         before, region.ops = region.ops, []
+        places: dict[Op, _Place] = {}
         for op in before:
             builder = Builder(region, op.location)
             if op.opcode is ops.LOOP:
@@ -92,8 +98,10 @@ class _Chooser:
                 for arm in op.regions:
                     self.region(arm, earlier.new_child(), loop)
             elif op.opcode in (ops.LOAD, ops.STORE, ops.ATOMIC):
-                self.access(builder, op, earlier, loop)
+                places[op] = self.place(op.operands[0])
+                op.operands[0] = self.address(builder, places[op], earlier, loop)
             region.ops.append(op)
+        self.align({op: place for op, place in places.items() if op.opcode is not ops.ATOMIC})
 
     def loop(self, builder: Builder, op: Op, earlier: _Earlier) -> None:
         body, loop = op.regions[0], _Loop(op, op.defined(), builder, [])
@@ -102,12 +110,10 @@ class _Chooser:
         for leaving in body.breaks:
             leaving.operands += body.arguments[len(leaving.operands) :]
 
-    def access(self, builder: Builder, op: Op, earlier: _Earlier, loop: _Loop | None) -> None:
-        place = self.place(op.operands[0])
+    def address(
+        self, builder: Builder, place: _Place, earlier: _Earlier, loop: _Loop | None
+    ) -> Value:
         known = earlier.get(place.family, ())
-        if op.opcode is not ops.ATOMIC:
-            vouched = op.attribute or Vouched()
-            op.attribute = vouched._replace(alignment=max(vouched.alignment, self.alignment(place)))
         base = next((pointer for other, pointer in known if other.position == place.position), None)
         if base is None:
             base = (
@@ -116,7 +122,7 @@ class _Chooser:
                 or self.offset(builder, place.root, place, place.position)
             )
             earlier[place.family] = (*known[1 - _NEIGHBOURS_TRIED :], (place, base))
-        op.operands[0] = builder.value(ops.OFFSET, base, constant(I64, place.displacement))
+        return builder.value(ops.OFFSET, base, constant(I64, place.displacement))
 
     # What an address is
 
@@ -147,9 +153,19 @@ class _Chooser:
             total = total.plus(term, factor)
         return total.wrapped(I32)
 
-    def alignment(self, place: _Place) -> int:
-        steps = (place.scale * factor for factor in place.position.terms.values())
-        return math.gcd(self.root_alignment(place.root), place.displacement, *steps)
+    def align(self, places: dict[Op, _Place]) -> None:
+        """Says no more than the region's accesses cover, or LLVM would read past an array's end."""
+        sizes = {op: (op.results or op.operands)[-1].type.size for op in places}
+        ends = {(place.line, place.displacement + sizes[op]) for op, place in places.items()}
+        for op, place in places.items():
+            steps = (place.scale * factor for factor in place.position.terms.values())
+            alignment = math.gcd(self.root_alignment(place.root), place.displacement, *steps)
+            while (
+                alignment > sizes[op] and (place.line, place.displacement + alignment) not in ends
+            ):
+                alignment //= 2
+            vouched = op.attribute or Vouched()
+            op.attribute = vouched._replace(alignment=max(vouched.alignment, alignment))
 
     def root_alignment(self, root: Value) -> int:
         if choice := root.made_by(ops.SELECT):

@@ -26,6 +26,11 @@ def _reads_tables_apart(kernel: Kernel) -> bool:
     return any(x.type is CONSTANT and not uniformity[x].uniform for x in pointers)
 
 
+def _padded(size: int | None) -> int:
+    """LLVM may read on to the next multiple of an array's alignment."""
+    return -(-(size or 1) // WIDEST_ACCESS) * WIDEST_ACCESS
+
+
 class Memory:
     def __init__(self, values: Values, vendor: Vendor, sharing: Sharing) -> None:
         self._entry = values.f.address.name.strip('@"')
@@ -39,9 +44,7 @@ class Memory:
         self._allocations = {key: self._define(*key, n) for n, key in enumerate(distinct)}
 
     def _require_room(self, space: Type, allocating: list[Op]) -> None:
-        sizes = {
-            op: -(-(op.attribute.size or 0) // WIDEST_ACCESS) * WIDEST_ACCESS for op in allocating
-        }
+        sizes = {op: _padded(op.attribute.size) for op in allocating if op.attribute.size}
         total, limit = sum(sizes.values()), self.vendor.max_bytes[space]
         if total > limit and space is CONSTANT:
             self.values.spaces[CONSTANT] = self.vendor.address_spaces[GLOBAL]
@@ -56,7 +59,7 @@ class Memory:
 
     def _define(self, space: Type, allocation: Allocation, number: int) -> Operand:
         f, element, size = self.f, self.values.element(space), allocation.size
-        where, type = f"addrspace({self.values.spaces[space]})", f"[{max(size or 0, 1)} x i8]"
+        where, type = f"addrspace({self.values.spaces[space]})", f"[{_padded(size)} x i8]"
         if space is LOCAL:
             with f.filling(f.prologue):
                 return f.value(element, f"alloca {type}, align {WIDEST_ACCESS}, {where}")
@@ -65,7 +68,7 @@ class Memory:
             # One name for all, or LLVM would take them for different bytes.
             name, text = "@lanewise_dynamic", f"external {where} global [0 x i8]"
         elif allocation.data is not None:
-            data = allocation.data.ljust(max(size, 1), b"\0").hex("\\")
+            data = allocation.data.ljust(_padded(size), b"\0").hex("\\")
             text = f'internal {where} constant {type} c"\\{data}"'
         else:
             text = f"internal {where} global {type} undef"

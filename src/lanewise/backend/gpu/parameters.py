@@ -44,7 +44,6 @@ def entry_parameters(
                 declared[position] = Declared(plain._replace(make=as_struct), element, layout)
         elif type.kind == "pointer":
             words = sharing.attributes(op.result) if op else []
-            words += [f"align {n}" for at, n in options.alignments if at == position]
             element = pointer_type(vendor.address_spaces[type])
             declared[position] = Declared(plain, element, " ".join(words))
         else:

@@ -234,6 +234,9 @@ class _Thread:
         if self.vendor.has(op):
             return self.native(op)
         match opcode:
+            case ops.PARAM if op.attribute.position not in self.given:
+                problem = f"the kernel needs `{op.attribute.name}`, which its signature lacks"
+                raise CompileError(problem, "Launch it through Lanewise.", op.location)
             case ops.PARAM:
                 given = self.given[op.attribute.position]
                 if op.result.type.kind == "pointer":

@@ -41,5 +41,5 @@ def compile_for_nvidia(kernel: Kernel, target: str, options: GpuOptions) -> GpuC
     if opcodes.intersection(ops.VERBATIM):
         # LLVM cannot tell what version an author's own instructions need.
         ptx = re.sub(r"(?m)^\.version .*", f".version {NEWEST_PTX}", ptx, count=1)
-    ptx, (cubin, resources) = assemble_within_a_step(ptx, target, interface.entry, kernel.warps)
+    ptx, (cubin, resources) = assemble_within_a_step(ptx, target, interface.entry, kernel.block)
     return GpuCode(target, ptx, cubin, resources, interface, llvm_ir)

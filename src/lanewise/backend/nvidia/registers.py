@@ -5,22 +5,29 @@ ptxas does not weigh its last few registers against a whole block less on each m
 
 from __future__ import annotations
 
+import math
 import re
 
 from lanewise.backend.nvidia.architectures import ARCHITECTURES
 from lanewise.backend.nvidia.toolkit import Assembled, assemble
+from lanewise.errors import Dim3
+from lanewise.ir.nodes import ANY_BLOCK
 
 MAX_SQUEEZE = 1.25
 """How many times the cap a kernel may have wanted. Past that, its loads could not overlap."""
+_TYPICAL_WARPS = 8
+"""For the occupancy of a kernel whose block is not known."""
 _FEWEST = 32
 """So many allow full occupancy on every target."""
 
 
-def assemble_within_a_step(ptx: str, target: str, entry: str, warps: int) -> tuple[str, Assembled]:
+def assemble_within_a_step(ptx: str, target: str, entry: str, block: Dim3) -> tuple[str, Assembled]:
     """The PTX, with any cap written into it, and what ptxas makes of that."""
+    warps = _TYPICAL_WARPS if block == ANY_BLOCK else -(-math.prod(block) // 32)
     best = ptx, assemble(ptx, target, entry, warps)
     free = best[1].resources
-    if free.registers is None or re.search(r"\.(maxnreg|minnctapersm)", _head(ptx, entry)[0]):
+    is_authors = re.search(r"\.(maxnreg|minnctapersm)", _head(ptx, entry)[0])
+    if free.registers is None or is_authors or block == ANY_BLOCK:
         return best
 
     def occupancy(registers: int) -> float:

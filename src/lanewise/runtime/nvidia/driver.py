@@ -100,7 +100,7 @@ class Gpu:
     def __init__(self, ordinal: int) -> None:
         self.device = core().Device(ordinal)
         self.ordinal = ordinal
-        self.default_stream = core().LEGACY_DEFAULT_STREAM
+        self.default_stream = core().Stream.from_handle(LEGACY_STREAM)
         self.fault_checks: list[Callable[[], None]] = []
         """Each raises a `KernelError` if its kernel has reported a fault."""
 
@@ -118,11 +118,23 @@ class Gpu:
         except _driver_error() as error:
             if _FAULTS.search(str(error)):
                 raise KernelError(f"a kernel faulted on the GPU: {error}", _AFTER_A_FAULT) from None
-            remedy = "Free some arrays, or use smaller ones." * ("OUT_OF_MEMORY" in str(error))
-            raise LaunchError(f"the NVIDIA driver refused: {error}", remedy) from None
+            raise LaunchError(f"the NVIDIA driver refused: {error}") from None
+
+    def allocate(self, size: int, stream: Any) -> Any:
+        """One of cuda-core's buffers, which is freed in the order of that stream."""
+        try:
+            return self.device.allocate(size, stream=stream)
+        except (_driver_error(), RuntimeError) as error:
+            if _FAULTS.search(str(error)):
+                raise
+            remedy = "Free some arrays, or use smaller ones."
+            raise LaunchError(f"the GPU has no room for {size} bytes: {error}", remedy) from None
+
+    def sync(self) -> None:
+        call("cuCtxSynchronize")
 
     def wait(self, work: Any) -> None:
-        """Waits for a stream, an event or the device, and raises any fault."""
+        """Waits for a stream, an event or this GPU, and raises any fault."""
         with self.active():
             try:
                 work.sync()

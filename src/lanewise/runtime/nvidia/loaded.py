@@ -15,7 +15,7 @@ from lanewise.ir import ops
 from lanewise.ir.arithmetic import Array
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.gpu_targets import address_of, gpu_targets
-from lanewise.runtime.nvidia.driver import LEGACY_STREAM, Gpu, bindings, call, core, order
+from lanewise.runtime.nvidia.driver import LEGACY_STREAM, Gpu, bindings, call, order
 from lanewise.runtime.nvidia.memory import GpuMemory, download, upload
 from lanewise.runtime.nvidia.staging import Staging
 
@@ -55,9 +55,10 @@ class LoadedOnGpu:
         self._dynamic_room = _SHARED_BYTES_WITHOUT_ASKING - code.resources.shared_bytes
         self._uploaded: dict[Embedded, bytes] = {}
         with gpu.active():
-            self._library = core().ObjectCode.from_cubin(code.binary)
-            self._kernel = self._library.get_kernel(code.entry)
-            self._function = bindings().CUfunction(int(self._kernel.handle))
+            # It is never unloaded, since a kernel of it may still be running.
+            (self._library,) = call("cuLibraryLoadData", code.binary, [], [], 0, [], [], 0)
+            (self._kernel,) = call("cuLibraryGetKernel", self._library, code.entry.encode())
+            self._function = bindings().CUfunction(int(self._kernel))
             found = {x: self._address_of(x.name) for x in code.interface.variables}
             self._variables = {x: address for x, address in found.items() if address}
             if record := code.interface.sites and self._address_of(FAULT_POINTER):
@@ -145,10 +146,8 @@ class LoadedOnGpu:
 
     def _address_of(self, variable: str) -> int:
         """Zero if the assembler has dropped it."""
-        library = bindings().CUlibrary(int(self._library.handle))
-        found = call(
-            "cuLibraryGetGlobal", library, variable.encode(), unless="CUDA_ERROR_NOT_FOUND"
-        )
+        name = variable.encode()
+        found = call("cuLibraryGetGlobal", self._library, name, unless="CUDA_ERROR_NOT_FOUND")
         return int(found[0]) if found else 0
 
     def _make_room(self, dynamic: int) -> None:
@@ -163,7 +162,7 @@ class LoadedOnGpu:
                 f"Use at most {limit} bytes of shared memory in all.",
             )
         attribute = bindings().CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-        call("cuKernelSetAttribute", attribute, dynamic, int(self._kernel.handle), self.gpu.ordinal)
+        call("cuKernelSetAttribute", attribute, dynamic, self._kernel, self.gpu.ordinal)
         self._dynamic_room = dynamic
 
     def _watch_for_faults(self, variable: int) -> None:
@@ -183,7 +182,7 @@ class LoadedOnGpu:
             return
         try:
             # The thread that took the record may be on another stream, and still writing it.
-            self.gpu.device.sync()
+            self.gpu.sync()
         finally:
             record = FaultRecord(*self._record.tolist())
             self._record[:] = 0

@@ -159,7 +159,7 @@ def allocate_like(layout: Array, gpu: Gpu) -> GpuMemory:
     """Zeroed. It is freed on the default stream, which waits for all of ours."""
     bounds = span_of([layout])
     with gpu.active():
-        buffer = gpu.device.allocate(max(len(bounds), 1), stream=gpu.default_stream)
+        buffer = gpu.allocate(max(len(bounds), 1), gpu.default_stream)
         call("cuMemsetD8Async", int(buffer.handle), 0, buffer.size, LEGACY_STREAM)
     offset = address_of(layout) - bounds.start if layout.size else 0
     return GpuMemory.at(int(buffer.handle) + offset, layout, Home(gpu, buffer))

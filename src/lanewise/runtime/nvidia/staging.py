@@ -26,7 +26,7 @@ class Staging:
         self._shifts: dict[int, int] = {}
         for group in _overlapping(arrays):
             span = span_of(group)
-            buffer = gpu.device.allocate(len(span) + WIDEST_ACCESS, stream=stream)
+            buffer = gpu.allocate(len(span) + WIDEST_ACCESS, stream)
             start = int(buffer.handle) + span.start % WIDEST_ACCESS
             upload(start, span.start, len(span), stream)
             self._buffers.append(buffer)
