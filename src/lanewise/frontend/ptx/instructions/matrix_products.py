@@ -116,31 +116,26 @@ def _lines(s: Step, factor: Fragment, position: int, matrix: str) -> list[Expr]:
 def _sum_products(
     s: Step, warp: Warp, a: Fragment, b: Fragment, c: Fragment, initial: list[Expr]
 ) -> list[Expr]:
-    """Each pass takes one part of every line, from the line's first lane.
+    """Each pass takes one element of every line, from the line's first lane.
 
-    The parts move down to that lane between passes, so every shuffle has a fixed pattern.
+    The elements queue up for that place, so the code is short and each shuffle's pattern is fixed.
     """
     accumulate, left, right = _accumulator(s, a.type), _lines(s, a, 1, "a"), _lines(s, b, 2, "b")
-    depth = len(left) // len({line for line, _ in a.tiles})
+    count = len({line for line, _ in a.tiles})
+    depth, firsts = len(left) // count, [(warp.part * 2 + n) * PARTS for n in (0, 1)]
 
     def one_pass(_: Expr, *carried: Expr) -> list[Expr]:
-        before, factors = chunks(carried[: len(initial)], 2), carried[len(initial) :]
-        rows = chunks([warp.fetch(x, warp.line * PARTS) for x in factors[: len(left)]], depth)
-        columns = [
-            chunks(
-                [warp.fetch(x, (warp.part * 2 + n) * PARTS) for x in factors[len(left) :]], depth
-            )
-            for n in (0, 1)
+        before, lines = chunks(carried[: len(initial)], 2), chunks(carried[len(initial) :], depth)
+        rows = [warp.fetch(line[0], warp.line * PARTS) for line in lines[:count]]
+        columns = [[warp.fetch(line[0], lane) for lane in firsts] for line in lines[count:]]
+        after = [
+            accumulate(rows[row // LINES], y, total)
+            for (row, column), pair in zip(c.tiles, before, strict=True)
+            for total, y in zip(pair, columns[column // LINES], strict=True)
         ]
-        after = []
-        for (row, column), pair in zip(c.tiles, before, strict=True):
-            for total, tiles in zip(pair, columns, strict=True):
-                for x, y in zip(rows[row // LINES], tiles[column // LINES], strict=True):
-                    total = accumulate(x, y, total)
-                after.append(total)
-        return after + [warp.from_next_lane(x) for x in factors]
+        return after + [x for head, *rest in lines for x in (*rest, warp.from_next_lane(head))]
 
-    return loop(PARTS, [*initial, *left, *right], one_pass)[: len(initial)]
+    return loop(PARTS * depth, [*initial, *left, *right], one_pass)[: len(initial)]
 
 
 def _four_small_products(
