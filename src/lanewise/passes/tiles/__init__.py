@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from enum import Enum, auto
 from functools import partial
 
 from lanewise.analysis.known import Known
 from lanewise.ir.nodes import Kernel
-from lanewise.passes import MAX_STEPS, tidy
+from lanewise.passes import MAX_STEPS, OBSERVER, Pass, tidy
 from lanewise.passes.closed_forms import close_counters
 from lanewise.passes.counted_loops import count_loops
 from lanewise.passes.guards import guards_to_bounds
@@ -20,8 +20,6 @@ from lanewise.passes.tiles.loads import hoist_loads, share_loads
 from lanewise.passes.tiles.repeats import roll_repeats
 from lanewise.passes.tiles.wheres import sink_into_stores, sink_out_of_loops
 from lanewise.passes.unswitch import unswitch
-
-Pass = Callable[[Kernel, Known], bool]
 
 CANONICAL: tuple[Pass, ...] = (
     # A condition that is loaded in each pass is invariant only once its load has left the loop.
@@ -44,12 +42,17 @@ def _splitting(registers: int) -> tuple[Pass, ...]:
 
 def run(kernel: Kernel, passes: tuple[Pass, ...]) -> bool:
     """Runs the earliest pass that has something to do, until none has."""
+    observe = OBSERVER.get()
     for steps in range(MAX_STEPS):
+        # A branch that a pass has decided is gone only after the second.
         tidy(kernel)
         tidy(kernel)
+        observe("tidy", kernel)
         known = Known(kernel)
-        if not any(step(kernel, known) for step in passes):
+        step = next((step for step in passes if step(kernel, known)), None)
+        if step is None:
             return steps > 0
+        observe(getattr(step, "func", step).__name__, kernel)
     tidy(kernel)
     return True
 
@@ -64,6 +67,7 @@ class Change(Enum):
 
 def forms(kernel: Kernel, registers: int) -> Iterator[Change]:
     """Edits the kernel stage by stage, and stops at each form that a GPU might prefer."""
+    OBSERVER.get()("source", kernel)
     yield Change.RESTRUCTURED if run(kernel, CANONICAL) else Change.NONE
     # Splitting alone leaves Triton with several copies of a loop, and shared memory for each.
     if run(kernel, _splitting(registers)) | run(kernel, (merge_arms,)):

@@ -213,9 +213,11 @@ class Source:
             location = _line_of(self.function.jitted, error.node.lineno)
         while isinstance(cause.__cause__, CompilationError):
             cause = cause.__cause__
-        problem = getattr(cause, "error_message", None) or cause.__cause__ or cause
+        reason = getattr(cause, "error_message", cause) or cause.__cause__ or "no reason given"
         kind = _StaticAssertion if isinstance(error, CompileTimeAssertionFailure) else _Refusal
-        return kind(f"Triton's front end refuses this: {problem}", location=location)
+        is_assertion = isinstance(cause, CompileTimeAssertionFailure)
+        what = "a `static_assert` fails" if is_assertion else "Triton's front end refuses this"
+        return kind(f"{what}: {reason}", location=location)
 
     def compile(self, ttir: str | None) -> Any:
         """Triton's compiled kernel, made of this text or else of the function itself."""

@@ -14,7 +14,7 @@ from lanewise.errors import Dim3, LaunchError
 from lanewise.passes.tiles.lowering import LANES
 from lanewise.runtime.compiled import Compiled
 from lanewise.runtime.options import current_options
-from lanewise.runtime.triton import internals
+from lanewise.runtime.triton import LISTENER, internals
 from lanewise.runtime.triton.internals import Benchmarker, Call, Function, Keywords
 from lanewise.runtime.triton.on_cpu import OnCpu
 from lanewise.runtime.triton.on_gpu import OnGpu, describe_named
@@ -53,11 +53,18 @@ class Launch:
 
     def compile(self, /, *arguments: Any, target: str = "cpu", **keywords: Any) -> Compiled:
         """Nothing runs, so an autotuner takes its last choice, or its first configuration."""
+        runner, grid, arguments, keywords = self.settled(arguments, keywords)
+        return runner.compile_for(target, grid, arguments, keywords)
+
+    def settled(
+        self, arguments: tuple[Any, ...], keywords: Keywords
+    ) -> tuple[Runner, Any, tuple[Any, ...], Keywords]:
+        """The call that would reach the function itself."""
         keywords = {name: shown(given) for name, given in keywords.items()}
         arguments, kernel = shown(arguments), self._outermost
         while not isinstance(kernel, Runner):
             keywords, kernel = internals.settings_of(kernel, arguments, keywords), kernel.fn
-        return kernel.compile_for(target, self._grid, arguments, keywords)
+        return kernel, self._grid, arguments, keywords
 
 
 class Runner:
@@ -80,6 +87,8 @@ class Runner:
     def run(self, /, *arguments: Any, grid: Any, warmup: bool, **keywords: Any) -> Any:
         for hook in self.jitted.pre_run_hooks:
             hook(*arguments, **keywords)
+        if not warmup and (listen := LISTENER.get()):
+            listen(self, grid, arguments, keywords)
         on_gpu = is_on_gpu((*arguments, *keywords.values()))
         self.ran_on_gpu = on_gpu = on_gpu or (warmup and internals.is_for_gpu(arguments))
         if (device := current_options().device) and on_gpu == (device == "cpu"):
@@ -90,12 +99,12 @@ class Runner:
             call = bind(variants.function, arguments, keywords)
             kernel = variants[call].chosen(call).kernel
             if not warmup:
-                kernel[_extents(grid, call)](*call.arguments.values())
+                kernel[extents(grid, call)](*call.arguments.values())
             return kernel
         call = bind(self._host, arguments, keywords)
         on_cpu = self._for_cpu(call)
         if not warmup:
-            on_cpu.run(_extents(grid, call), leaves_of(call))
+            on_cpu.run(extents(grid, call), leaves_of(call))
         return _Handle(self, call.options)
 
     def _for_cpu(self, call: Call) -> OnCpu:
@@ -116,8 +125,8 @@ class Runner:
             call = bind(variants.function, arguments, keywords)
             return variants[call].compiled(call)
         call = bind(self._host, arguments, keywords)
-        on_cpu, extents = self._for_cpu(call), tuple(n or 1 for n in _extents(grid, call))
-        return on_cpu[extents, LANES].compile(*on_cpu.passed(leaves_of(call)))
+        on_cpu, programs = self._for_cpu(call), tuple(n or 1 for n in extents(grid, call))
+        return on_cpu[programs, LANES].compile(*on_cpu.passed(leaves_of(call)))
 
 
 def bind(function: Function, arguments: tuple[Any, ...], keywords: Keywords) -> Call:
@@ -128,7 +137,7 @@ def bind(function: Function, arguments: tuple[Any, ...], keywords: Keywords) -> 
     return call
 
 
-def _extents(grid: Any, call: Call) -> Dim3:
+def extents(grid: Any, call: Call) -> Dim3:
     given = grid(call.arguments) if callable(grid) else grid
     if not isinstance(given, tuple | list) or not 1 <= len(given) <= 3:
         problem = f"the grid cannot be {given!r}"

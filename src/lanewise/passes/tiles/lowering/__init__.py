@@ -37,6 +37,9 @@ __all__ = ["LANES", "lower"]
 Homes = Sequence[Buffer | None]
 """Where each of a region's results goes. A scalar needs no buffer."""
 
+_RELEASING = (3, 4)
+"""Triton's numbers for the `sem` of an atomic that is "release" or "acq_rel"."""
+
 
 class _Lowered(Kernel):
     def remark(self, location: Location, kind: str, message: str, fixed: bool = True) -> None:
@@ -237,6 +240,8 @@ class _Lowering:
                 warp.write(home, place, scalars[0])
 
         warp.synchronize()
+        if op.attribute.integer("sem") in _RELEASING:
+            self.builder.effect(ops.FENCE, attribute="device")
         warp.sweep(op.result.type, visit)
         self.bind(op.results, [home], scalars)
 
