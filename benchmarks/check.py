@@ -45,7 +45,7 @@ def prepared(kernel: object, case: Case, size: int) -> partial[None]:
 
 def against_plain(case: Case, kernel: object, repeat: int) -> float:
     run = prepared(kernel, case, case.large)
-    plain = least(run, 3 * repeat)
+    plain = least(run, 5 * repeat)
     with lanewise.options(check=True):
         run()
         checked = least(run, repeat)

@@ -104,7 +104,8 @@ def _replayer(shadow: Shadow, warp_size: int) -> Callable[[bool], None]:
     setting = Setting(geometry.block, geometry.max_grid, warp_size, False, "cpu")
     wanted = specialize(setting, arguments, key := key_of(arguments))
     loaded, _ = _variant(replay, wanted, accepted, _without_bounds_checks, _REPLAY_POLLS_UNTIL_HOT)
-    variants, config = {key: (loaded.record, loaded.report)}, configuration(geometry, 1, ())
+    variants: Variants = {key: (loaded.record, loaded.report)}
+    config = configuration(geometry, 1, ())
 
     def empty_log(is_last: bool) -> None:
         _run((*arguments[:-2], shadow.log[0, Log.NEXT] - 1, is_last), variants, config)

@@ -90,7 +90,7 @@ def _state(
         shared_cells=shared_cells,
         has_fences=has_fences,
         latest=_zeros(cells),
-        writes=_zeros(cells),
+        conflicting=_zeros(cells),
         others=_zeros(cells),
         published=_zeros(cells if has_fences else 1),
         starts=_zeros(blocks),

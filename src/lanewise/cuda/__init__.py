@@ -10,7 +10,14 @@ from lanewise.runtime.arrays import (
     to_device,
 )
 from lanewise.runtime.python_kernels import jit
-from lanewise.runtime.streams import default_stream, event, event_elapsed_time, stream, synchronize
+from lanewise.runtime.streams import (
+    default_stream,
+    event,
+    event_elapsed_time,
+    external_stream,
+    stream,
+    synchronize,
+)
 
 __all__ = [
     "DeviceArray",
@@ -20,6 +27,7 @@ __all__ = [
     "device_array_like",
     "event",
     "event_elapsed_time",
+    "external_stream",
     "is_available",
     "jit",
     "stream",

@@ -16,7 +16,7 @@ from lanewise.ir.expression import Expr, break_if, loop
 from lanewise.ir.nodes import TRUE, Op
 from lanewise.ir.ops import Allocation, Parameter, Trait
 from lanewise.ir.signature import Argument, ArrayArgument
-from lanewise.ir.types import BOOL, CONSTANT, I64, LOCAL, SHARED
+from lanewise.ir.types import BOOL, I64, LOCAL, SHARED
 from lanewise.passes.launch_facts import Fact, leaves
 
 TAINT_BYTES = 4
@@ -94,10 +94,12 @@ class Places:
         return self._granules[self.group(origin)]
 
     def may_race(self, origin: Origin) -> bool:
-        return self.group(origin) in self._written and self.spaces.get(origin) is not LOCAL
+        is_private = isinstance(origin, Allocation) and self.spaces[origin] is not SHARED
+        return self.group(origin) in self._written and not is_private
 
     def starts_undefined(self, origin: Origin) -> bool:
-        return self.spaces.get(origin, CONSTANT) is not CONSTANT
+        """The scratch memory that tiles are lowered to is not the author's, and is left alone."""
+        return self.spaces.get(origin) in (SHARED, LOCAL)
 
     def first_cell(self, origin: Origin) -> int:
         return self._starts[self.group(origin)][0] if isinstance(origin, Allocation) else 0

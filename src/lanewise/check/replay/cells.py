@@ -1,7 +1,8 @@
 """Judges one thread's access against what a cell remembers.
 
-That is its latest access, its last write, and one other access that is unordered with the latest
-and as far from it as any. Most accesses follow the latest in a plain way, and need look no further.
+That is its latest access, the last before that of a kind that conflicts with it, and one that is
+unordered with it and as far from it as any. Most accesses plainly follow the latest, and need look
+no further.
 """
 
 from __future__ import annotations
@@ -44,12 +45,10 @@ def settle(s: Any, at: Any, cell: Any, stamp: Any) -> Any:
     latest, oldest, writes = s.latest[cell], _oldest(s, at, cell), stamp & Kind.WRITE != 0
     crowd, distance = latest & Crowd.GRID, _distance(at, latest, stamp)
     reach, is_alike = max(crowd, distance), (latest ^ stamp) & Kind.COWRITE == 0
-    follows_write = latest & Kind.WRITE != 0
     is_own = ((latest ^ stamp) & (THREAD_MASK | Crowd.GRID) == 0) & (latest >= at.start)
-    is_own &= writes | follows_write | is_alike
     if (latest < oldest) | is_own | _is_settled(at, latest, reach):
-        if not writes and follows_write:
-            s.writes[cell] = latest
+        if not (writes | is_alike):
+            s.conflicting[cell] = latest
         s.latest[cell] = stamp
         return Outcome.RECORDED
     is_open = latest & Crowd.OPEN != 0
@@ -57,8 +56,8 @@ def settle(s: Any, at: Any, cell: Any, stamp: Any) -> Any:
         return Outcome.DOUBTFUL
     if (reach == crowd) & (latest >= at.barrier):
         return Outcome.ADDS_NOTHING
-    write = s.writes[cell]
-    if (write >= oldest) & (not _is_settled(at, write, _distance(at, write, stamp))):
+    before = s.conflicting[cell]
+    if (before >= oldest) & (not _is_settled(at, before, _distance(at, before, stamp))):
         return Outcome.DOUBTFUL
     if distance == reach:
         s.others[cell] = latest
@@ -71,13 +70,10 @@ def _cowriter(s: Any, cell: Any, stamp: Any) -> Any:
     return (key >> 32) & len(s.cowriters) - 1
 
 
-def last_write(s: Any, cell: Any) -> Any:
-    return s.latest[cell] if s.latest[cell] & Kind.WRITE else s.writes[cell]
-
-
 def judge(s: Any, at: Any, cell: Any, stamp: Any, peeks: Any, repeats: Any) -> None:
     """A peek minds only writes, and is not remembered. `repeats` is of the last write's value."""
-    latest, write, oldest = s.latest[cell], last_write(s, cell), _oldest(s, at, cell)
+    latest, oldest = s.latest[cell], _oldest(s, at, cell)
+    write = latest if latest & Kind.WRITE else s.conflicting[cell]
     other, kind = s.others[cell] if latest & Crowd.GRID else 0, stamp & Kind.COWRITE
     earlier, unordered = (write, latest, other), 0
     for slot in range(3):
@@ -86,7 +82,11 @@ def judge(s: Any, at: Any, cell: Any, stamp: Any, peeks: Any, repeats: Any) -> N
     was_cowritten = write & Kind.COWRITE == Kind.COWRITE
     is_cowriter = was_cowritten and s.cowriters[_cowriter(s, cell, stamp)] >= at.barrier
 
-    if repeats and (unordered & 1 or is_cowriter or (unordered & 4 and was_cowritten)):
+    if (
+        repeats
+        and write & Kind.WRITE
+        and (unordered & 1 or is_cowriter or (unordered & 4 and was_cowritten))
+    ):
         # Whoever has read the cell since would have seen this value either way.
         if write >= at.barrier:
             s.cowriters[_cowriter(s, cell, write)] = stamp
@@ -105,12 +105,13 @@ def judge(s: Any, at: Any, cell: Any, stamp: Any, peeks: Any, repeats: Any) -> N
             note(s, Problem.RACE, stamp, before)
 
     if not peeks:
-        s.writes[cell] = write
+        s.conflicting[cell] = write if latest & Kind.COWRITE == kind else latest
         if (stamp | latest) & Kind.WRITE:
             s.latest[cell] = stamp
         else:
-            stays = unordered & 2 or (latest >= at.barrier and latest & Kind.COWRITE != kind)
-            _remember(s, at, cell, stamp, latest if stays else 0, other if unordered & 4 else 0)
+            _remember(
+                s, at, cell, stamp, latest if unordered & 2 else 0, other if unordered & 4 else 0
+            )
 
 
 def _remember(s: Any, at: Any, cell: Any, stamp: Any, one: Any, two: Any) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from lanewise import warp
-from lanewise.check.replay.cells import Outcome, judge, last_write, settle
+from lanewise.check.replay.cells import Outcome, judge, settle
 from lanewise.check.replay.order import exchange_order, moment
 from lanewise.check.replay.state import FLAGS, THREAD_MASK, Kind, first_lane, lanes_where, stamp_of
 from lanewise.check.sites import Event
@@ -72,7 +72,7 @@ def _together(s: Any, at: Any, stamp: Any, waiting: Any, cells: Any) -> Any:
 def _repeats(s: Any, stamp: Any, active: Any, cells: Any, changes: Any) -> Any:
     """Whether a write has the value of the cell's last, which may be in the same record."""
     lane = stamp % warp.size
-    last = last_write(s, uint32(cells[lane]))
+    last = s.latest[uint32(cells[lane])]
     writer = last % warp.size
     is_beside = (last ^ stamp) & ~FLAGS < warp.size and writer != lane and active >> writer & 1
     return changes[lane] == (changes[writer] if is_beside and cells[writer] == cells[lane] else 0)

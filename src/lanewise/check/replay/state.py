@@ -80,8 +80,8 @@ class State(NamedTuple):
 
     # By cell
     latest: Any
-    writes: Any
-    """The last write, unless that is the latest access."""
+    conflicting: Any
+    """Unless the latest access is a write, the last one of another kind."""
     others: Any
     """The farthest of the latest access's crowd, if it has one."""
     published: Any
