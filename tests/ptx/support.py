@@ -8,12 +8,13 @@ import numpy as np
 import lanewise
 
 KERNELS = Path(__file__).with_name("kernels")
+FOUNDING = Path(__file__).parents[2] / "benchmarks" / "cliffs" / "founding"
 HEADER = ".version 8.7\n.target sm_90\n.address_size 64\n"
 
 
 @cache
 def module(name):
-    return lanewise.load(KERNELS / name)
+    return lanewise.load(next(x / name for x in (KERNELS, FOUNDING) if (x / name).exists()))
 
 
 def line_of(name, text):

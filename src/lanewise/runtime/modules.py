@@ -7,7 +7,6 @@ import linecache
 import math
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +17,7 @@ from numpy.typing import DTypeLike
 
 from lanewise.backend.gpu.code import GpuOptions
 from lanewise.errors import CompileError, LaunchError
-from lanewise.frontend.cxx import Flavour, Unit, is_template_name, read_ptx
+from lanewise.frontend.cxx import Flavour, StrPath, Unit, is_template_name, read_options, read_ptx
 from lanewise.frontend.ptx import Launch, Program, Unmodelled, names, translate
 from lanewise.frontend.ptx.data import holds_addresses, initial_bytes
 from lanewise.frontend.ptx.syntax import Function, Variable
@@ -29,8 +28,6 @@ from lanewise.runtime.arguments import plain
 from lanewise.runtime.c_arguments import c_parameters
 from lanewise.runtime.dispatch import Dispatcher
 from lanewise.runtime.variants import Setting
-
-StrPath = str | os.PathLike[str]
 
 _PTX_START = re.compile(r"\ufeff?(?:\s|//.*|/\*(?s:.*?)\*/)*+\.(version|target)\b")
 _string_numbers = itertools.count(1)
@@ -63,20 +60,8 @@ def load(
     text = content.decode(errors="replace")
     if name.endswith(".ptx") or _PTX_START.match(text):
         return Module(name, read_ptx(text, name), text.removeprefix("\ufeff"))
-    if not isinstance(defines, Mapping):
-        pairs = (
-            macro.partition("=") for macro in ([defines] if isinstance(defines, str) else defines)
-        )
-        defines = {macro: value if has_value else None for macro, has_value, value in pairs}
-    folders = [includes] if isinstance(includes, str | os.PathLike) else includes
-    options = shlex.split(flags) if isinstance(flags, str) else list(flags)
-    unit = Unit(
-        os.path.abspath(name) if path else name,
-        content,
-        [*map(os.path.abspath, folders)],
-        dict(defines),
-        options,
-    )
+    options = read_options(includes, defines, flags)
+    unit = Unit(os.path.abspath(name) if path else name, content, options)
     return Module(name, unit.compile(Flavour.LIGHT)[1], unit)
 
 
@@ -293,7 +278,9 @@ class ModuleKernel(Dispatcher):
         directives = self.function.directives
         limits = {name: math.prod(numbers) for name, numbers in directives.items() if numbers}
         return GpuOptions(
-            max_registers=limits.get("maxnreg", self._unit.max_registers if self._unit else None),
+            max_registers=limits.get(
+                "maxnreg", self._unit.options.max_registers if self._unit else None
+            ),
             min_blocks=limits.get("minnctapersm"),
             max_threads=limits.get("maxntid", limits.get("reqntid")),
             loose_shuffles=not self.program.module.is_hip,

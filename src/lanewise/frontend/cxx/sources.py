@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
 from lanewise.errors import CompileError
 from lanewise.frontend.cxx.nvcc import run_nvcc
+from lanewise.frontend.cxx.options import Options
 from lanewise.frontend.ptx import Program, parse
 from lanewise.frontend.ptx.library import MATH_PREFIX
 from lanewise.ir.ops import MATH_FUNCTIONS
@@ -19,7 +20,6 @@ from lanewise.ir.ops import MATH_FUNCTIONS
 _OUR_HEADERS = str(Path(__file__).with_name("include"))
 _FLAGS = ("-w", "--expt-relaxed-constexpr", "--extended-lambda")
 _USUAL_ARCHITECTURE = "80"
-_ARCHITECTURE_FLAG = re.compile(r"-arch\b|--gpu-architecture|-gencode|--generate-code")
 _PRELUDE = "#define cudaThreadSynchronize cudaDeviceSynchronize\n"
 # nvcc would expand `expf` and its kin into instructions that only its own GPUs run fast.
 _OWN_MATH = "".join(
@@ -29,9 +29,8 @@ _OWN_MATH = "".join(
     f"#define {name}f {MATH_PREFIX}{name}f\n"
     for name, count in MATH_FUNCTIONS.items()
 )
-_FAST_MATH_FLAGS = {"--use_fast_math", "-use_fast_math"}
 
-_MACRO = re.compile(r"[A-Za-z_]\w*(\([\w ,.]*\))?")
+
 _TEMPLATE = re.compile(r"[\w:]+\s*<[\w\s:,<>*+\-.()]*>")
 _SYSTEM_HEADER = re.compile(
     r"/(nvidia/cu\w+|cuda[-\w.]*(/targets/[^/]+)?|usr(/lib/gcc/.*)?)/include/"
@@ -72,9 +71,7 @@ class Unit:
     """The file's absolute path, or what to call a string."""
     content: bytes
     """What it held when it was loaded."""
-    includes: Sequence[str]
-    defines: Mapping[str, object]
-    flags: Sequence[str]
+    options: Options
     _compiled: dict[object, tuple[str, Program]] = field(default_factory=dict)
 
     def compile(
@@ -84,11 +81,10 @@ class Unit:
 
         `instance` names a kernel template, with its arguments, that the file does not instantiate.
         """
-        names_own = any(_ARCHITECTURE_FLAG.match(flag) for flag in self.flags)
         number = target[3:] if target.startswith("sm_") else _USUAL_ARCHITECTURE
-        architecture = () if names_own else (f"-arch=compute_{number}",)
-        flags = (*_FLAGS, *architecture, *flavour.value, *self.flags)
-        has_own_math = not target.startswith("sm_") and _FAST_MATH_FLAGS.isdisjoint(self.flags)
+        architecture = () if self.options.names_architecture else (f"-arch=compute_{number}",)
+        flags = (*_FLAGS, *architecture, *flavour.value, *self.options.flags)
+        has_own_math = not target.startswith("sm_") and not self.options.is_fast_math
         key = flags, instance, has_own_math
         if key not in self._compiled:
             try:
@@ -104,7 +100,7 @@ class Unit:
         self, flags: Sequence[str], instance: str | None, has_own_math: bool
     ) -> tuple[str, Program]:
         with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
-            unit, source, includes = Path(folder, "unit.cu"), self.name, list(self.includes)
+            unit, source, includes = Path(folder, "unit.cu"), self.name, list(self.options.includes)
             if not self._is_on_disk():
                 source = os.path.join(folder, "source.cu")
                 Path(source).write_bytes(self.content)
@@ -123,30 +119,12 @@ class Unit:
         except OSError:
             return False
 
-    @property
-    def max_registers(self) -> int | None:
-        """This flag is for the assembler, so the PTX does not show it."""
-        found = re.search(r"-maxrregcount[= ](\d+)", " ".join(self.flags))
-        return int(found[1]) if found else None
-
-    def __post_init__(self) -> None:
-        for folder in self.includes:
-            if os.pathsep in folder:
-                problem = f"the include folder {folder!r} has `{os.pathsep}` in its path"
-                raise CompileError(problem, "Rename it, or link to it.")
-
     def _wrapper(self, source: str, instance: str | None) -> str:
         """The user's path and macros go in a file, since nvcc hands its options to a shell."""
         if re.search(r'["\r\n]', source):
             problem = f"the path {source!r} has a quotation mark or a line break"
             raise CompileError(problem, "Rename the file, or pass its text as `source=`.")
-        lines = []
-        for macro, value in self.defines.items():
-            text = "1" if value is None else str(int(value) if isinstance(value, bool) else value)
-            if not _MACRO.fullmatch(macro) or re.search(r"[\r\n]|\\\s*$", text):
-                remedy = "Give `defines=` a name, and a value on one line, for each macro."
-                raise CompileError(f"the macro {macro!r} cannot be defined as {text!r}", remedy)
-            lines.append(f"#define {macro} {text}")
+        lines = [self.options.definitions]
         if self.name.endswith(".hip"):
             lines.append("#include <hip/hip_runtime.h>")
         lines.append(f'#include "{source}"')

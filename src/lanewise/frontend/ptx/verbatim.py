@@ -9,8 +9,7 @@ from lanewise.frontend.ptx import accesses
 from lanewise.frontend.ptx.instructions.conversions import TO_WHOLE
 from lanewise.frontend.ptx.instructions.memory import CACHE_HINTS, ORDERS, SCOPES
 from lanewise.frontend.ptx.machine import Machine
-from lanewise.frontend.ptx.narrow_floats import NARROW_TYPES
-from lanewise.frontend.ptx.rounding import DIRECTIONS
+from lanewise.frontend.ptx.packed_floats import NARROW_TYPES
 from lanewise.frontend.ptx.special_registers import SIMULATED
 from lanewise.frontend.ptx.step import Step, Unmodelled, execute
 from lanewise.frontend.ptx.syntax import (
@@ -26,6 +25,7 @@ from lanewise.frontend.ptx.syntax import (
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value
 from lanewise.ir.ops import Opcode
+from lanewise.ir.rounding import DIRECTIONS
 from lanewise.ir.types import GENERIC, GLOBAL, I8, I16, I32, SHARED
 
 _BY_OPCODE = {
@@ -120,7 +120,7 @@ class _Template:
         self.pointers = [self.pointer(place) for place in places]
         self.operands = self.pointers.copy()
         parts = [self.text(x, n < first) for n, x in enumerate(instruction.operands)]
-        text = f"{instruction.name} {', '.join(parts)};"
+        text = f"{instruction.name.replace('$', '$$')} {', '.join(parts)};"
         if instruction.accumulates:
             moves = (
                 f"mov.b{x.type.bits} ${n}, {self.text(x, False)}; "

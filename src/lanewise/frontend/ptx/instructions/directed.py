@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from lanewise.frontend.ptx import rounding
 from lanewise.frontend.ptx.instructions.floats import finish, float_operands
-from lanewise.frontend.ptx.rounding import DIRECTIONS
 from lanewise.frontend.ptx.step import Step, handles, having
+from lanewise.ir import rounding
 from lanewise.ir.expression import Expr, fma, select
+from lanewise.ir.rounding import DIRECTIONS
 
 _IS_DIRECTED = having(*DIRECTIONS)
 

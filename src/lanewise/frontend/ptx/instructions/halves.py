@@ -10,7 +10,6 @@ import operator
 from collections.abc import Callable
 from functools import partial
 
-from lanewise.frontend.ptx import rounding
 from lanewise.frontend.ptx.instructions.comparisons import (
     FLOAT_RELATIONS,
     combined,
@@ -19,13 +18,14 @@ from lanewise.frontend.ptx.instructions.comparisons import (
 )
 from lanewise.frontend.ptx.instructions.floats import extreme, saturated
 from lanewise.frontend.ptx.instructions.memory import ordered, vector_length
-from lanewise.frontend.ptx.narrow_floats import HALF_TYPES, Format, packing, write_packed
-from lanewise.frontend.ptx.rounding import TO_ODD
+from lanewise.frontend.ptx.packed_floats import HALF_TYPES, packing, read_packed, write_packed
 from lanewise.frontend.ptx.step import Step, handles, having
 from lanewise.frontend.ptx.syntax import PLAIN_TYPES, TYPES
-from lanewise.ir import ops
+from lanewise.ir import ops, rounding
 from lanewise.ir.expression import Expr, break_if, copysign, loop, select
+from lanewise.ir.narrow_floats import Format
 from lanewise.ir.nodes import Value, constant
+from lanewise.ir.rounding import TO_ODD
 from lanewise.ir.types import F32, F64, I16
 
 _IS_HALF = having(*HALF_TYPES)
@@ -34,8 +34,8 @@ _MATH = {"ex2": "exp2", "tanh": "tanh"}
 
 def _columns(s: Step, type: str, arity: int) -> list[tuple[Expr, ...]]:
     """The operands of each of the results that the instruction packs."""
-    format, count = packing(type)
-    operands = [format.read(s, position + 1, count) for position in range(arity)]
+    format, _ = packing(type)
+    operands = [read_packed(s, position + 1, type) for position in range(arity)]
     if "ftz" in s.modifiers:
         operands = [[format.flushed(x) for x in operand] for operand in operands]
     return list(zip(*operands, strict=True))
@@ -137,8 +137,8 @@ def _atomic(s: Step) -> None:
     s.need("noftz")
     combine = operator.add if name == "add" else partial(_extreme, s, name)
     first, space = int(s.opcode == "atom"), s.space()
-    address, (format, packed) = Expr(s.builder, s.address(first)), packing(type.name)
-    given = [format.read(s, item, packed) for item in s.items(first + 1, count)]
+    address, (format, _) = Expr(s.builder, s.address(first)), packing(type.name)
+    given = [read_packed(s, item, type.name) for item in s.items(first + 1, count)]
     with ordered(s):
         olds = [
             _update(s, space, address + n * type.size, format, combine, operands)

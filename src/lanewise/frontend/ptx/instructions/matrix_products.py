@@ -21,11 +21,12 @@ from lanewise.frontend.ptx.fragments import (
 )
 from lanewise.frontend.ptx.instructions.directed import multiply_add
 from lanewise.frontend.ptx.instructions.integers import clamped
-from lanewise.frontend.ptx.narrow_floats import F16, FORMATS, TF32_DROPPED
-from lanewise.frontend.ptx.rounding import DIRECTIONS
+from lanewise.frontend.ptx.packed_floats import FORMATS, TF32_DROPPED
 from lanewise.frontend.ptx.step import Step, handles, having
 from lanewise.ir import ops
 from lanewise.ir.expression import Expr, apply, fma, loop
+from lanewise.ir.narrow_floats import F16
+from lanewise.ir.rounding import DIRECTIONS
 from lanewise.ir.types import F32, I16, I32, I64
 
 _Accumulate = Callable[[Expr, Expr, Expr], Expr]

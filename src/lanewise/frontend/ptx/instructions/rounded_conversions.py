@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from lanewise.frontend.ptx import rounding
 from lanewise.frontend.ptx.instructions.conversions import TO_WHOLE, to_integer
 from lanewise.frontend.ptx.instructions.floats import finish, flushed
 from lanewise.frontend.ptx.instructions.halves import clamped_as_asked
-from lanewise.frontend.ptx.narrow_floats import (
+from lanewise.frontend.ptx.packed_floats import (
     NARROW_TYPES,
     TF32_DROPPED,
     packing,
-    shortened,
+    read_packed,
     write_packed,
 )
-from lanewise.frontend.ptx.rounding import DIRECTIONS, TO_ODD
 from lanewise.frontend.ptx.step import Step, handles, having
 from lanewise.frontend.ptx.syntax import PLAIN_TYPES, TYPES
-from lanewise.ir import ops
+from lanewise.ir import ops, rounding
 from lanewise.ir.expression import Expr, apply, copysign, select
+from lanewise.ir.narrow_floats import shortened
+from lanewise.ir.rounding import DIRECTIONS, TO_ODD
 from lanewise.ir.types import F32, F64, I8
 
 _LARGEST_TF32 = 2047 * 2.0**117
@@ -50,10 +50,9 @@ def _convert(s: Step) -> None:
 def _sources(s: Step, source: str, count: int, mode: str) -> list[Expr]:
     """The values to convert, as floats, lowest first. Only a 64-bit integer needs `mode`."""
     if source in NARROW_TYPES:
-        format, packed = packing(source)
-        if packed != count:
+        if packing(source)[1] != count:
             raise s.unmodelled()
-        return format.read(s, 1, count)
+        return read_packed(s, 1, source)
     type = TYPES[source]
     given = [s.read(position, type) for position in range(count, 0, -1)]
     if type.is_integer:
