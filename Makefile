@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: test lint demo bench
+.PHONY: test lint demo bench gpu
 
 test: .venv/dev
 	$(BIN)/pytest -q -n auto
@@ -16,6 +16,10 @@ demo: .venv/base
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.cpu
+
+gpu: .venv/dev
+	$(BIN)/pytest -q -rs tests/gpu
+	$(BIN)/python -m benchmarks.gpu
 
 .venv/base: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -102,7 +102,10 @@ def _side_of_double_fma(a: Expr, b: Expr, c: Expr, result: Expr) -> Side:
     shrink = select(abs(result - c) < math.inf, a.like(1), 0.25)
     gap, rest = _sum_and_error(result * shrink, -c * shrink)
     a *= shrink
-    if_no_rest, no_rest = _product_against(a, b, gap), rest.equals(0)
+    # Against a gap of +0, a product of -0 would pass for one that underflowed.
+    has_product = ~(a.equals(0) | b.equals(0))
+    if_no_rest = Side(*(x & has_product for x in _product_against(a, b, gap)))
+    no_rest = rest.equals(0)
 
     # With a rest, nothing has cancelled: the product is next to the gap, and both can be scaled
     # clear of underflow.

@@ -29,6 +29,7 @@ from lanewise.passes.narrowing import narrow_carried
 from lanewise.passes.periods import nest_divided_counters, unroll_by_period
 from lanewise.passes.registers import (
     arrays_to_registers,
+    branch_on_chosen_arrays,
     indices_to_choices,
     remark_on_arrays_in_memory,
 )
@@ -59,6 +60,7 @@ PASSES: tuple[Pass, ...] = (
     unswitch,
     # Private memory. Unrolling makes the indices constant that an array in registers needs.
     unroll,
+    branch_on_chosen_arrays,
     arrays_to_registers,
     share_tables,
     bound_by_arrays,
@@ -103,22 +105,25 @@ def optimize(
         rewrite(kernel.body, ops.CHECK, lambda builder, op: True)
     observe = observe or OBSERVER.get()
     observe("source", kernel)
-    # A branch is known to be cheap enough to flatten only once its arms are tidy.
-    tidy(kernel)
     remaining = [step for step in passes if kernel.for_gpu or step not in GPU_ONLY]
-    for _ in range(MAX_STEPS):
+    # A branch is known to be cheap enough to flatten only once its arms are tidy. So no pass may
+    # judge a branch before the second round.
+    tidy(kernel)
+    if close_counters(kernel, Known(kernel)):
+        observe(close_counters.__name__, kernel)
+    for steps_left in reversed(range(MAX_STEPS)):
         tidy(kernel)
         observe("tidy", kernel)
         known = Known(kernel)
-        step = next((step for step in remaining if step(kernel, known)), None)
+        step = next((step for step in remaining if steps_left and step(kernel, known)), None)
         if step is None:
             break
         observe(step.__name__, kernel)
         if step in ONCE:
             remaining.remove(step)
-    # Last, since `close_counters` would undo it. A GPU's back end chooses its own counters.
-    if not kernel.for_gpu and reduce_strength(kernel):
-        observe("reduce_strength", kernel)
-    tidy(kernel)
-    observe("tidy", kernel)
+    # Last, since `count_loops` would undo it. A GPU's back end chooses its own counters.
+    if not kernel.for_gpu and reduce_strength(kernel, known):
+        observe(reduce_strength.__name__, kernel)
+        tidy(kernel)
+        observe("tidy", kernel)
     remark_on_arrays_in_memory(kernel)

@@ -18,9 +18,10 @@ from lanewise.analysis.linear import Linear
 from lanewise.analysis.private import Access, Segment, segments
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Kernel, Op, Value, constant, undefined
+from lanewise.ir.nodes import Kernel, Op, Region, Value, constant, undefined
 from lanewise.ir.types import BOOL, I32, I64, LOCAL, Type, integer
 from lanewise.passes.cells import State, Use, promote
+from lanewise.passes.editing import rewrite
 
 MAX_CHOICES = 16
 """Of one access. It costs about two instructions a choice, and memory a long wait."""
@@ -40,6 +41,26 @@ def indices_to_choices(kernel: Kernel, known: Known) -> bool:
 
     found = list(filter(is_small, segments(known)))
     return _to_registers(kernel, found, "is kept in registers, among which an index chooses")
+
+
+def branch_on_chosen_arrays(kernel: Kernel, known: Known) -> bool:
+    """An access at a constant place in one of two arrays becomes an access to each, in a branch."""
+
+    def edit(builder: Builder, op: Op) -> bool:
+        root, offset = known.address(op.operands[0])
+        if root.type is not LOCAL or offset.terms or not (choice := root.made_by(ops.SELECT)):
+            return False
+        arms = Region(), Region()
+        for arm, array in zip(arms, choice[1:], strict=True):
+            with builder.inside(arm):
+                address = builder.value(ops.OFFSET, array, constant(I64, offset.constant))
+                builder.effect(ops.YIELD, *builder.copy(op, {op.operands[0]: address}).results)
+        builder.define(op.results, builder.branch(choice[0], *arms))
+        return True
+
+    if not any(op.result.type is LOCAL for op in known.by_opcode[ops.SELECT]):
+        return False
+    return rewrite(kernel.body, ops.LOAD, edit) | rewrite(kernel.body, ops.STORE, edit)
 
 
 def remark_on_arrays_in_memory(kernel: Kernel) -> None:

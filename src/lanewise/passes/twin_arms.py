@@ -8,12 +8,14 @@ barrier is merged, so it does not matter which lanes now run together.
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from lanewise.analysis.known import Known
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Kernel, Op, Region, Value
+from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
 from lanewise.ir.ops import Trait
 from lanewise.passes.editing import rewrite
 
@@ -24,6 +26,12 @@ _MAX_STEPS = 20_000
 
 class _Unlike(Exception):
     pass
+
+
+class _Match(NamedTuple):
+    op: Op
+    pairs: Sequence[Sequence[Value]]
+    """Its operands in the two arms."""
 
 
 def merge_twin_arms(kernel: Kernel, known: Known) -> bool:
@@ -59,7 +67,7 @@ def _steps(region: Region) -> list[Op]:
 
 def _look_alike(a: Region, b: Region) -> bool:
     opcodes = [[op.opcode for op in _steps(region)] for region in (a, b)]
-    return opcodes[0] == opcodes[1] and min(len(a.ops), len(b.ops)) > 2
+    return opcodes[0] == opcodes[1] and (len(opcodes[0]) > 1 or min(len(a.ops), len(b.ops)) > 2)
 
 
 class _Merger:
@@ -78,7 +86,7 @@ class _Merger:
         if len(steps[0]) != len(steps[1]):
             raise _Unlike
         for x, y in zip(*steps, strict=True):
-            if (x.opcode, x.attribute, _types(x)) != (y.opcode, y.attribute, _types(y)):
+            if _kind(x) != _kind(y):
                 raise _Unlike
             operands = [self.value(*pair) for pair in zip(x.operands, y.operands, strict=True)]
             if x.opcode is not ops.YIELD:
@@ -114,27 +122,34 @@ class _Merger:
         return self.merged[a, b]
 
     def combined(self, a: Value, b: Value) -> Value:
-        if pairs := self.matched_operands(a, b):
-            assert a.op is not None
-            operands = [self.value(*pair) for pair in pairs]
+        if match := self.best_match(a, b):
+            op, operands = match.op, [self.value(*pair) for pair in match.pairs]
             self.saved += 1
-            return self.builder.value(a.op.opcode, *operands, type=a.type, attribute=a.op.attribute)
+            return self.builder.value(op.opcode, *operands, type=a.type, attribute=op.attribute)
         self.saved -= a in self.inside or b in self.inside
         sides = [self.builder.recompute(x, self.inside, self.renamed) for x in (a, b)]
         return self.builder.value(ops.SELECT, self.condition, *sides)
 
-    def matched_operands(self, a: Value, b: Value) -> list[tuple[Value, Value]]:
-        """For two pure ops of one kind, the pairing of their operands that leaves least to pick."""
-        x, y = a.op, b.op
-        if not (x and y and a in self.inside and b in self.inside and x.opcode.pure):
-            return []
-        if (x.opcode, x.attribute, _types(x)) != (y.opcode, y.attribute, _types(y)):
-            return []
-        orders = [y.operands]
-        if x.opcode.commutes or x.opcode is ops.FMA:
-            orders.append([y.operands[1], y.operands[0], *y.operands[2:]])
-        pairings = (list(zip(x.operands, order, strict=True)) for order in orders)
-        return min(pairings, key=lambda pairs: sum(self.cost(*pair) for pair in pairs))
+    def best_match(self, a: Value, b: Value) -> _Match | None:
+        return min(self.matches(a, b), key=self.cost_of_match, default=None)
+
+    def matches(self, a: Value, b: Value) -> Iterator[_Match]:
+        """The ways to compute both with one pure op."""
+        x, y = (v.op if v in self.inside and v.op and v.op.opcode.pure else None for v in (a, b))
+        if x and y and _kind(x) == _kind(y):
+            yield _Match(x, list(zip(x.operands, y.operands, strict=True)))
+            if x.opcode.commutes or x.opcode is ops.FMA:
+                swapped = [y.operands[1], y.operands[0], *y.operands[2:]]
+                yield _Match(x, list(zip(x.operands, swapped, strict=True)))
+        # One arm may add a constant where the other adds nothing.
+        for op, other, order in (x, b, 1), (y, a, -1):
+            if op and op.opcode in (ops.ADD, ops.OFFSET) and op.operands[1].number is not None:
+                base, shift = op.operands
+                pairs = [(base, other), (shift, constant(shift.type, 0))]
+                yield _Match(op, [pair[::order] for pair in pairs])
+
+    def cost_of_match(self, match: _Match) -> int:
+        return sum(self.cost(*pair) for pair in match.pairs)
 
     def cost(self, a: Value, b: Value) -> int:
         if a is b or self.partners.get(a) is b:
@@ -142,11 +157,11 @@ class _Merger:
         if (a, b) not in self.costs:
             if len(self.costs) > _MAX_STEPS:
                 raise _Unlike
-            pairs = self.matched_operands(a, b)
+            match = self.best_match(a, b)
             picking = 1 + 2 * (a in self.inside or b in self.inside)
-            self.costs[a, b] = sum(self.cost(*pair) for pair in pairs) if pairs else picking
+            self.costs[a, b] = self.cost_of_match(match) if match else picking
         return self.costs[a, b]
 
 
-def _types(op: Op) -> list[object]:
-    return [value.type for value in (*op.operands, *op.results)]
+def _kind(op: Op) -> object:
+    return op.opcode, op.attribute, [value.type for value in (*op.operands, *op.results)]

@@ -29,9 +29,18 @@ _DIVISIONS = (ops.FLOORDIV, ops.FLOORMOD, ops.UDIV, ops.UREM, ops.SDIV, ops.SREM
 
 
 def unroll(kernel: Kernel, known: Known) -> bool:
-    most = {loop: known.most_passes(loop) for loop in known.by_opcode[ops.LOOP]}
+    # Ranges take a while, so a loop that can be unrolled without them goes first.
+    loops = known.by_opcode[ops.LOOP]
+    exact = {loop: known.most_passes(loop) for loop in loops if loop.operands[0].number is not None}
+    return _unroll(kernel, exact) or _unroll(
+        kernel, {loop: known.most_passes(loop) for loop in loops if loop not in exact}
+    )
 
+
+def _unroll(kernel: Kernel, most: dict[Op, int]) -> bool:
     def edit(builder: Builder, loop: Op) -> bool:
+        if loop not in most:
+            return False
         passes, is_exact = most[loop], loop.operands[0].number is not None
         if passes * (len(loop.regions[0].breaks) + (not is_exact)) > MAX_BREAKS + 1:
             return False
@@ -47,7 +56,7 @@ def unroll(kernel: Kernel, known: Known) -> bool:
             kernel.remark(loop.location, "unroll", message)
         return True
 
-    return rewrite(kernel.body, ops.LOOP, edit)
+    return bool(most) and rewrite(kernel.body, ops.LOOP, edit)
 
 
 def is_short_window(loop: Op) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 import threading
@@ -46,9 +47,13 @@ os.register_at_fork(after_in_child=lambda: setattr(_Compiler, "lock", threading.
 
 @contextmanager
 def compiling(location: Location | None) -> Iterator[None]:
-    """One thread compiles at a time, with room for deep source."""
+    """One thread compiles at a time, with room for deep source.
+
+    The collector waits, since walking the growing IR again and again would double the time.
+    """
     with _Compiler.lock:
-        before = sys.getrecursionlimit()
+        before, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+        gc.disable()
         sys.setrecursionlimit(max(before, _RECURSION_LIMIT))
         try:
             yield
@@ -57,6 +62,8 @@ def compiling(location: Location | None) -> Iterator[None]:
             raise CompileError("the kernel is nested too deeply", remedy, location) from None
         finally:
             sys.setrecursionlimit(before)
+            if was_collecting:
+                gc.enable()
 
 
 def check_writes(kernel: Kernel, specialization: Specialization, names: Iterable[str]) -> None:

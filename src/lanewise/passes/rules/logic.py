@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lanewise.analysis.linear import ZERO
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Value, constant, is_undefined
 from lanewise.ir.ops import Opcode
@@ -71,6 +72,17 @@ def _extreme(c: Context, _: Opcode, type: Type, test: Value, a: Value, b: Value)
         if sides and {*sides} == {a, b}:
             return c.value(least if sides[0] is a else most, a, b)
     return None
+
+
+@rule(ops.SELECT)
+def _absolute(c: Context, _: Opcode, type: Type, test: Value, a: Value, b: Value) -> Value | None:
+    sides, sums = test.made_by(ops.LT), c.prover.sums
+    if not sides or type.kind != "int" or sums[a].plus(sums[b]).wrapped(type) != ZERO:
+        return None
+    is_absolute = (sides[0] is b and sides[1].number == 0) or (
+        sides[1] is a and sides[0].number in (0, -1)
+    )
+    return c.value(ops.MAX, a, b) if is_absolute else None
 
 
 @rule(ops.EQ)
