@@ -22,6 +22,9 @@ class Event(IntEnum):
     PEEK = auto()
     """A cell that is read in a way that allows for others' atomics."""
     BARRIER = auto()
+    """The lanes have come to one."""
+    FULL_BARRIER = auto()
+    """The whole block has passed one."""
     SYNCWARP = auto()
     """The halves of the mask of those who take part."""
     BLOCK_FENCE = auto()

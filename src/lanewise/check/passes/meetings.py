@@ -7,6 +7,7 @@ the branch or loop that kept it away. So the first effect after such a construct
 from __future__ import annotations
 
 from lanewise.analysis.lockstep import mask_source
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.check.passes.probes import Probes
 from lanewise.check.sites import Event, Problem
 from lanewise.ir import ops
@@ -27,20 +28,34 @@ _FIRST_32 = 2**32 - 1
 
 def probe_meetings(probes: Probes) -> None:
     spans: dict[Op, range] = {}
-    _probe_arrivals(probes, probes.kernel.body, spans)
+    barriers = [op for op in probes.own if op.opcode.traits & Trait.WAITS_FOR_BLOCK]
+    are_sure = not barriers or _all_reach_barriers(probes)
+    for op in barriers if are_sure else ():
+        # The first warp is the first to go on, and speaks for all.
+        with probes.after(op), probes.when(probes.op(ops.WARP_ID).equals(0)):
+            probes.trace(probes.site(Event.FULL_BARRIER, "passes a barrier"))
+    _probe_arrivals(probes, probes.kernel.body, spans, are_sure)
     _probe_going_on(probes, probes.kernel.body, spans, [], in_loop=False)
 
 
-def _probe_arrivals(probes: Probes, region: Region, spans: dict[Op, range]) -> None:
+def _all_reach_barriers(probes: Probes) -> bool:
+    uniformity = Uniformity(probes.kernel)
+    around = (op for op in probes.own if op.regions and op.has(Trait.WAITS_FOR_BLOCK))
+    return not any(map(uniformity.splits_block, around))
+
+
+def _probe_arrivals(
+    probes: Probes, region: Region, spans: dict[Op, range], skips_barriers: bool
+) -> None:
     """Gives each op that is or holds a meeting the span of its sites."""
     is_top, masks = region is probes.kernel.body, set[Op | None]()
     for op in region.ops:
         first = len(probes.sites)
         for inner in op.regions:
-            _probe_arrivals(probes, inner, spans)
+            _probe_arrivals(probes, inner, spans, skips_barriers)
         if op.opcode is ops.ACTIVEMASK:
             masks.add(op)
-        elif op.opcode.traits & Trait.WAITS_FOR_BLOCK:
+        elif op.opcode.traits & Trait.WAITS_FOR_BLOCK and not skips_barriers:
             with probes.before(op):
                 probes.trace(probes.site(Event.BARRIER, "waits at a barrier"))
         elif op.opcode.traits & Trait.WAITS_FOR_LANES:

@@ -42,6 +42,8 @@ def _record(s: Any, site: Any, warp_number: Any, active: Any, firsts: Any, secon
     event = s.sites[site, Column.EVENT]
     if event <= Event.PEEK:
         races.access(s, event, site, warp_number, active, firsts, seconds)
+    elif event == Event.FULL_BARRIER:
+        order.pass_barrier(s)
     elif event == Event.BARRIER:
         attendance.arrive(s, site, warp_number, active)
     elif event == Event.WENT_ON or event == Event.RAN_OFF_THE_END:
