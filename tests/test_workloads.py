@@ -3,19 +3,21 @@ import sys
 from pathlib import Path
 
 import pytest
+from cpu.heating import heating
 
-from benchmarks.workloads import python_kernels
-from benchmarks.workloads.cases import CASES
+from benchmarks.workloads import ALL_CASES, LANGUAGES, kernel_of
 
 
-@pytest.mark.parametrize("size", ["small", "large"])
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_python_version_matches_its_reference(case, size):
-    size = getattr(case, size)
-    arguments = case.arguments(size)
-    expected = case.reference(*arguments)
-    getattr(python_kernels, case.name)[case.grid(size), case.block](*arguments)
-    assert case.accepts(arguments, expected)
+@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("case", ALL_CASES.values(), ids=ALL_CASES)
+def test_general_and_hot_code_match_the_reference(case, language):
+    expected = case.reference(*case.arguments(case.small))
+    launch = kernel_of(case, language)[case.grid(case.small), case.block]
+    with heating() as made:
+        for _ in range(2):
+            launch(*(arguments := case.arguments(case.small)))
+            assert case.accepts(arguments, expected)
+    assert len(made) == 1
 
 
 def test_the_demo_runs():

@@ -1,9 +1,9 @@
 """Hot code does what the interpreter does with the unoptimized IR."""
 
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import pytest
-from cpu.heating import heated_for
+from cpu.heating import heating
 from property.generator import generate
 from property.oracle import assert_same, expected, seeds
 
@@ -15,7 +15,10 @@ def test_any_kernel(seed):
     case = generate(seed)
     wanted, actual = expected(case, 32), case.arguments()
     outcome = pytest.raises(lanewise.KernelError) if wanted is None else nullcontext()
-    with heated_for([case.grid]), outcome:
-        lanewise.cuda.jit(case.function)[case.grid, case.block](*actual)
+    launch = lanewise.cuda.jit(case.function)[case.grid, case.block]
+    with heating(), suppress(lanewise.KernelError):
+        launch(*case.arguments())
+    with outcome:
+        launch(*actual)
     if wanted is not None:
         assert_same(case, actual, wanted)

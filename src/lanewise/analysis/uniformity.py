@@ -7,7 +7,7 @@ in different passes, or take different arms, bring different values to its resul
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import reduce
 
 import numpy as np
@@ -16,14 +16,19 @@ from lanewise.analysis.intervals import Interval
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.spread import MAX_MODULUS, VARYING, Spread, observed
 from lanewise.ir import ops
-from lanewise.ir.nodes import Kernel, Op, Region, Value, coordinates, is_undefined
+from lanewise.ir.nodes import ANY_BLOCK, Kernel, Op, Region, Value, coordinates, is_undefined
 from lanewise.ir.tiles import Spelling
 from lanewise.ir.types import BOOL, LOCAL
 
+MAX_LOOSE_OFFSET = 1 << 20
+
 
 class Uniformity:
-    def __init__(self, kernel: Kernel, ranges: Ranges | None = None) -> None:
-        self.kernel = kernel
+    def __init__(
+        self, kernel: Kernel, ranges: Ranges | None = None, loose: Container[Value] = ()
+    ) -> None:
+        """`loose` are widened indices that keep their lanes' offsets, whether they wrap or not."""
+        self.kernel, self.loose = kernel, loose
         self.ranges = ranges or Ranges(kernel)
         self._in_warp = Spread(kernel.warp_size, (0,) * kernel.warp_size)
         self._in_block = self._in_warp._replace(same_in_block=True)
@@ -109,6 +114,8 @@ class Uniformity:
         return VARYING
 
     def _pure(self, op: Op) -> Spread:
+        if op.opcode is ops.THREAD_IDX and self.kernel.block == ANY_BLOCK:
+            return VARYING
         if op.opcode is ops.THREAD_IDX or op.opcode is ops.LANE_ID:
             size = self.kernel.warp_size
             threads = np.arange(self.kernel.warps * size).reshape(-1, size)
@@ -152,6 +159,8 @@ class Uniformity:
                 return a
             case ops.TRUNC | ops.BITCAST if op.result.type.bits >= 32:
                 return a if "float" not in (op.result.type.kind, op.operands[0].type.kind) else None
+            case ops.SEXT | ops.ZEXT if op.result in self.loose:
+                return a if max(map(abs, a.offsets)) <= MAX_LOOSE_OFFSET else None
             case ops.SEXT if self.cannot_wrap(op.operands[0]):
                 return a
             case ops.LT if all(map(self.cannot_wrap, op.operands)):

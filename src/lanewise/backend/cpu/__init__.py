@@ -9,8 +9,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 from lanewise.analysis.lockstep import obstacle_to_lockstep, polling_loops
-from lanewise.analysis.uniformity import Uniformity
-from lanewise.backend.cpu.code import MachineCode, generate
+from lanewise.backend.cpu.code import MachineCode, generate, lower
+from lanewise.backend.cpu.frame import Plan
+from lanewise.backend.cpu.known import KnownOnCpu
 from lanewise.backend.cpu.opcodes import ASSUME
 from lanewise.backend.llvm import host
 from lanewise.backend.llvm.host import Effort, Processor
@@ -54,15 +55,17 @@ def compile_for_cpu(kernel: Kernel, processor: Processor | None = None) -> CpuCo
     opcodes = {op.opcode for op in kernel.body.walk()}
     # Lanes give up on a poller once their block stands still, which must not mean a slow neighbour.
     serial = ops.PRINT in opcodes or (ops.ACTIVEMASK in opcodes and bool(polling_loops(kernel)))
-    spreads = Uniformity(kernel)
+    spreads = KnownOnCpu(kernel).uniformity
     obstacle = obstacle_to_lockstep(kernel, spreads)
     if obstacle:
         message = f"{obstacle.reason}, so the kernel runs in slower, resumable steps"
         kernel.remark(obstacle.op.location, "resumable", message, fixed=False)
         make_resumable(kernel)
     source, sites = copy_of(kernel), [Op(ASSUME, ())]
-    processor = processor or host.this_processor()
-    general = generate(kernel, processor, Effort.QUICK, sites, None if obstacle else spreads)
+    plan = Plan(processor or host.this_processor(), Effort.QUICK)
+    if lower(kernel) or obstacle:
+        spreads = KnownOnCpu(kernel).uniformity
+    general = generate(kernel, spreads, plan, sites)
     return CpuCode(general, resources, sites, serial, bool(obstacle), source)
 
 

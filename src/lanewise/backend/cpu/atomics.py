@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from lanewise.backend.cpu.addresses import in_scratch
 from lanewise.backend.cpu.lanes import Lanes
-from lanewise.backend.cpu.memory import in_scratch
 from lanewise.backend.llvm import arithmetic
 from lanewise.backend.llvm.atomics import NATIVE_UPDATES, updated
 from lanewise.backend.llvm.writer import Function, Operand, bits_of

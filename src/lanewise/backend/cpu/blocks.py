@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lanewise.analysis.uniformity import Uniformity
+from lanewise.backend.cpu.addresses import is_scattered
 from lanewise.backend.cpu.control import counts, emit_ops, finished, work_per_pass
 from lanewise.backend.cpu.frame import Frame
 from lanewise.backend.cpu.lanes import Lanes, Parts
@@ -21,7 +22,7 @@ from lanewise.backend.cpu.opcodes import ASSUME
 from lanewise.backend.cpu.pure import emit_pure
 from lanewise.backend.cpu.steady import emit_assumptions, is_steady_construct, steady_values
 from lanewise.backend.cpu.variables import Cell, Variable, assign_all
-from lanewise.backend.llvm.writer import Code, Operand, i64, literal
+from lanewise.backend.llvm.writer import Code, Operand, Unrolling, i64, literal
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Region, Value
 from lanewise.ir.ops import Trait
@@ -60,7 +61,7 @@ def emit_blocks(frame: Frame, spreads: Uniformity) -> None:
     kernel, emitter = frame.kernel, _BlockEmitter(frame, spreads)
     with frame.each_block():
         emitter.arm(kernel.body, _Scope(None, kernel.threads % kernel.warp_size == 0))
-        frame.spend(work_per_pass(emitter.lanes, kernel.body) * kernel.warps)
+        emitter.spend(kernel.body)
 
 
 class _BlockEmitter:
@@ -107,13 +108,21 @@ class _BlockEmitter:
             self.kept[value] = Variable(self.lanes, value, per_warp=value not in self.steady)
         return [self.kept[value] for value in values]
 
+    def is_short(self, stretch: list[Op]) -> bool:
+        inner = [op for top in stretch for op in top.walk()]
+        accesses = (op for op in inner if op.opcode.traits & (Trait.READS | Trait.WRITES))
+        return (
+            len(inner) * self.frame.kernel.warps <= _MAX_UNROLLED_WORK
+            and all(op.opcode not in (ops.LOOP, ops.ATOMIC) for op in inner)
+            and not any(is_scattered(self.spreads, op) for op in accesses)
+        )
+
     @contextmanager
     def segment(self, stretch: list[Op], scope: _Scope, *cleared: Cell) -> Iterator[None]:
         """Runs the ops and then the caller's code in each warp that has lanes in the scope."""
         f, lanes, kernel = self.f, self.lanes, self.frame.kernel
-        inner = [op.opcode for top in stretch for op in top.walk()]
-        unrolled = ops.LOOP not in inner and len(inner) * kernel.warps <= _MAX_UNROLLED_WORK
-        with f.counting(i64(0), i64(kernel.warps), unrolled) as (warp, _), f.block() as skip:
+        unrolling = Unrolling.FULL if self.is_short(stretch) else Unrolling.NONE
+        with f.counting(i64(0), i64(kernel.warps), unrolling) as (warp, _), f.block() as skip:
             self.frame.warp, lanes.held, lanes.active = warp, {}, lanes.everyone
             for masks in cleared:
                 masks.write(masks.zero)
@@ -131,6 +140,9 @@ class _BlockEmitter:
             for value in (result for op in stretch for result in op.results):
                 self.origins[value] = _Origin(lanes.held[value], gap, warp)
             yield
+
+    def spend(self, region: Region) -> None:
+        self.frame.spend(i64(work_per_pass(self.lanes, region) * self.frame.kernel.warps))
 
     def between_segments(self) -> Lanes:
         """For steady values."""
@@ -240,7 +252,7 @@ class _BlockEmitter:
             self.exit_if(f.compare("sge", number, count), scope, _Exit(end, results), carried)
             last = self.up_to_yield(body, scope, _Exit(end, results))
             self.hand_over(last, scope, carried, body.yielded)
-            self.frame.spend(work_per_pass(self.lanes, body) * self.frame.kernel.warps)
+            self.spend(body)
         self.take_up(op.results)
 
     def arm(self, region: Region, scope: _Scope) -> None:
@@ -305,7 +317,7 @@ class _BlockEmitter:
             self.of_block[body.arguments[0]] = [number]
             with self.segment(self.up_to_yield(body, scope, _Exit(end)), scope):
                 begin_pass(f.binary("add", number, 1), body.yielded)
-            self.frame.spend(work_per_pass(lanes, body) * self.frame.kernel.warps)
+            self.spend(body)
 
     def leave(self, scope: _Scope, chosen: Operand, values: Sequence[Value]) -> Operand:
         """Takes the chosen lanes out of the scope's loop, and gives those that stay."""

@@ -4,51 +4,59 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lanewise.analysis.uniformity import SingleLane, Uniformity
+from lanewise.analysis.uniformity import Uniformity
 from lanewise.backend.cpu.blocks import emit_blocks
-from lanewise.backend.cpu.frame import Frame
+from lanewise.backend.cpu.frame import Frame, Plan
 from lanewise.backend.cpu.local_memory import place_local_memory
 from lanewise.backend.llvm import host
-from lanewise.backend.llvm.host import Effort, Processor
+from lanewise.backend.llvm.host import Effort
 from lanewise.backend.llvm.writer import symbol
 from lanewise.backend.math import expand_math
+from lanewise.errors import CompileError
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op
 from lanewise.passes import tidy
+
+# In bytes of LLVM IR. Past the first, LLVM's time is no longer linear unless it optimizes nothing.
+# Its stack frames are then up to a seventh of the text, and a thread's stack has 8 MiB.
+_MAX_QUICK_TEXT = 400_000
+_MAX_TEXT = 40_000_000
 
 
 @dataclass(frozen=True)
 class MachineCode:
     llvm_ir: str
-    processor: Processor
-    effort: Effort
+    plan: Plan
     binary: bytes
     entry: str
     scratch_bytes: int
 
     def assembly(self) -> str:
-        return host.assembly(self.llvm_ir, self.processor, self.effort)
+        return host.assembly(self.llvm_ir, self.plan.processor, self.plan.effort)
 
 
-def generate(
-    kernel: Kernel,
-    processor: Processor,
-    effort: Effort,
-    sites: list[Op],
-    spreads: Uniformity | None = None,
-) -> MachineCode:
-    """Lowers the kernel in place, and adds the ops that report to the runtime to `sites`."""
+def lower(kernel: Kernel) -> bool:
+    """Leaves only ops that the emitters know."""
     has_math = any(op.opcode is ops.MATH for op in kernel.body.walk())
     if has_math:
         expand_math(kernel)
-    if place_local_memory(kernel) or has_math:
+    changed = place_local_memory(kernel) or has_math
+    if changed:
         tidy(kernel)
-        spreads = None
+    return changed
+
+
+def generate(kernel: Kernel, spreads: Uniformity, plan: Plan, sites: list[Op]) -> MachineCode:
+    """Adds the ops that report to the runtime to `sites`."""
     # The prefix keeps a kernel called `memset` or `floor` from standing in for C's.
     entry = f"lanewise_{symbol(kernel.name)}"
-    frame = Frame(kernel, entry, processor, effort, sites)
-    emit_blocks(frame, spreads or (Uniformity if kernel.warp_size > 1 else SingleLane)(kernel))
+    frame = Frame(kernel, entry, plan, sites)
+    emit_blocks(frame, spreads)
     scratch_bytes = frame.finish()
     text = str(frame.f.module)
-    binary = host.object_code(text, processor, effort)
-    return MachineCode(text, processor, effort, binary, entry, scratch_bytes)
+    if len(text) > _MAX_TEXT:
+        raise CompileError("the kernel is too long for the CPU", "Split it, or unroll it less.")
+    if plan.effort is Effort.QUICK and len(text) > _MAX_QUICK_TEXT:
+        plan = plan._replace(effort=Effort.NONE)
+    binary = host.object_code(text, plan.processor, plan.effort)
+    return MachineCode(text, plan, binary, entry, scratch_bytes)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from lanewise.backend.cpu.atomics import emit_atomic
+from lanewise.backend.cpu.checks import emit_check
 from lanewise.backend.cpu.lanes import Lanes
-from lanewise.backend.cpu.memory import emit_check, emit_load, emit_prefetch, emit_store
-from lanewise.backend.cpu.opcodes import PREFETCH
+from lanewise.backend.cpu.memory import emit_load, emit_prefetch, emit_store
+from lanewise.backend.cpu.opcodes import PREFETCH, STREAM
 from lanewise.backend.cpu.pure import emit_pure
 from lanewise.backend.cpu.trace import emit_trace
 from lanewise.backend.cpu.variables import Variable, assign_all
@@ -18,11 +19,18 @@ from lanewise.ir.nodes import Op, Region, Value
 
 # A loop that is sure to end within this many ops leaves polling to the loop around it.
 _MAX_UNPOLLED_WORK = 1 << 14
+MAX_UNPOLLED_PASSES = 1 << 16
+"""A loop of no more short passes polls only once it has ended."""
+_MAX_BRIEF_PASS = 1 << 10
+_OPS_PER_BASIC_BLOCK = 64
 
 
 def emit_ops(lanes: Lanes, stretch: Sequence[Op]) -> None:
     f = lanes.f
-    for op in stretch:
+    for number, op in enumerate(stretch, 1):
+        # Instruction selection is quadratic in a basic block's length. Any clean-up joins them.
+        if number % _OPS_PER_BASIC_BLOCK == 0:
+            f.begin(f.label())
         if op.opcode.pure:
             lanes.held[op.result] = emit_pure(lanes, op)
         elif op.opcode in _EMITTERS:
@@ -48,9 +56,12 @@ def work_per_pass(lanes: Lanes, region: Region) -> int:
     return total
 
 
+def _most_passes(lanes: Lanes, loop: Op) -> int:
+    return lanes.spreads.ranges[loop.regions[0].arguments[0]].high + 1
+
+
 def _bounded_work(lanes: Lanes, loop: Op) -> int | None:
-    passes = max(lanes.spreads.ranges[loop.operands[0]].high, 1)
-    work = passes * work_per_pass(lanes, loop.regions[0])
+    work = _most_passes(lanes, loop) * work_per_pass(lanes, loop.regions[0])
     return work if work <= _MAX_UNPOLLED_WORK else None
 
 
@@ -74,11 +85,13 @@ def _branch(lanes: Lanes, op: Op) -> None:
 
     then, otherwise = op.regions
     if lanes.spreads[condition].uniform:
+        # An arm that ends in a check is the second try of one that failed.
+        is_retry = len(then.ops) == 1 and [x.opcode for x in otherwise.ops[-2:-1]] == [ops.CHECK]
         with f.block() as merge:
-            with f.when(lanes.scalar(condition)):
-                run(then, None)
+            with f.when(f.invert(lanes.scalar(condition)), rarely=is_retry):
+                run(otherwise, None)
                 f.jump(merge)
-            run(otherwise, None)
+            run(then, None)
     else:
         # An arm that only yields can do so for everyone first, and be overwritten in part.
         bits = lanes.bits(condition)
@@ -121,7 +134,12 @@ class _Loop:
         uneven = None if lanes.spreads[count].uniform else counts(lanes, count)
         least = f.resize(f.reduce("smin", uneven), "i64", True) if uneven else lanes.scalar(count)
 
+        work = work_per_pass(lanes, body) if _bounded_work(lanes, self.op) is None else 0
+        is_brief = _most_passes(lanes, self.op) <= MAX_UNPOLLED_PASSES and work <= _MAX_BRIEF_PASS
+        passes = f.variable(i64(0))
+
         with lanes.only(lanes.active), f.counting(i64(0)) as (number, self.end):
+            f.store(passes, number)
             lanes.bind(index, number)
             _bind_all(lanes, carried)
             self.refresh_mask()
@@ -129,14 +147,20 @@ class _Loop:
                 with f.when(f.compare("sge", number, least)):
                     self.leave(uneven and finished(lanes, number, uneven), values)
                 self.refresh_mask(bool(uneven))
+            stretch: list[Op] = []
             for op in body.ops[:-1]:
                 if op.opcode is ops.BREAK_IF:
+                    emit_ops(lanes, stretch)
                     self.break_if(op.operands[0], op.operands[1:])
+                    stretch = []
                 else:
-                    emit_ops(lanes, [op])
+                    stretch.append(op)
+            emit_ops(lanes, stretch)
             assign_all(carried, body.yielded)
-            if _bounded_work(lanes, self.op) is None:
-                lanes.frame.spend(work_per_pass(lanes, body))
+            if work and not is_brief:
+                lanes.frame.spend(i64(work))
+        if work and is_brief:
+            lanes.frame.spend(f.binary("mul", f.load("i64", passes), work))
         _bind_all(lanes, self.results)
 
     def refresh_mask(self, changed: bool = True) -> None:
@@ -167,6 +191,7 @@ class _Loop:
 _EMITTERS: dict[ops.Opcode, Callable[[Lanes, Op], None]] = {
     ops.LOAD: emit_load,
     ops.STORE: emit_store,
+    STREAM: emit_store,
     ops.CHECK: emit_check,
     ops.ATOMIC: emit_atomic,
     ops.PRINT: _print,

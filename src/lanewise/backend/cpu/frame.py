@@ -3,32 +3,55 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
+from typing import NamedTuple
 
+from lanewise.analysis.aliasing import Aliasing
 from lanewise.backend.cpu.abi import PADDING, Worker
 from lanewise.backend.llvm import arithmetic
 from lanewise.backend.llvm.host import Effort, Processor
 from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal
-from lanewise.ir import ops
-from lanewise.ir.nodes import Kernel, Op
-from lanewise.ir.ops import Allocation
+from lanewise.ir import ops, polling
+from lanewise.ir.nodes import Kernel, Op, Value
+from lanewise.ir.ops import Allocation, Trait
+from lanewise.ir.types import GLOBAL
 
 
 def _aligned(size: int, to: int = 64) -> int:
     return -(-size // to) * to
 
 
+def _unwritten_in(kernel: Kernel) -> Callable[[Value], bool]:
+    """A kernel that has fences or unbounded loops may be waiting for the host's writes."""
+    every_op, aliasing = list(kernel.body.walk()), Aliasing(kernel)
+    written = [op.operands[0] for op in every_op if op.opcode.traits & Trait.WRITES]
+    loops = (op for op in every_op if op.opcode is ops.LOOP)
+    waits = any(op.opcode is ops.FENCE for op in every_op) or any(map(polling.watched, loops))
+    return lambda at: (
+        at.type is GLOBAL and not waits and not any(aliasing.may_overlap(at, x) for x in written)
+    )
+
+
+class Plan(NamedTuple):
+    processor: Processor
+    effort: Effort
+    busiest: Container[Op] = ()
+    """The ops that are worth long code."""
+
+
 class Frame:
     """Scratch memory holds the static allocations, then an area for each warp, then the dynamic."""
 
-    def __init__(
-        self, kernel: Kernel, entry: str, processor: Processor, effort: Effort, sites: list[Op]
-    ) -> None:
-        self.kernel, self.processor = kernel, processor
-        self.is_hot = effort is not Effort.QUICK
+    def __init__(self, kernel: Kernel, entry: str, plan: Plan, sites: list[Op]) -> None:
+        self.kernel, self.processor, self.busiest = kernel, plan.processor, plan.busiest
+        self.is_hot = plan.effort in (Effort.FULL, Effort.PACKING)
         """Speed matters more than the time to compile."""
-        attributes = '"prefer-vector-width"="512" "min-legal-vector-width"="512"'
+        # Packed into the widest vectors, a thread's own values need more shuffles than they save.
+        bits = 256 if plan.effort is Effort.PACKING else 512
+        attributes = f'"prefer-vector-width"="{bits}" "min-legal-vector-width"="{bits}"'
+        # Without a frame pointer LLVM cannot align the stack, and spills straddle cache lines.
+        attributes += ' "frame-pointer"="all"'
         self.f = f = Function(Module(), entry, "i1", ["ptr", "i64", "i64"], attributes)
         self.worker = f.parameters[0]
         self.sites = sites
@@ -42,6 +65,7 @@ class Frame:
         self._scratch = Worker.SCRATCH.get(f, self.worker)
         self._grid = [Worker(Worker.GRID_X + axis).get(f, self.worker) for axis in range(3)]
         self._invariants = f.gap()
+        self._unwritten = _unwritten_in(kernel) if self.is_hot else None
 
     @contextmanager
     def each_block(self) -> Iterator[None]:
@@ -139,13 +163,22 @@ class Frame:
         area = f.index(areas, "i8", f.binary("mul", self.warp, Operand("i64", "%per_warp")))
         return f.index(area, "i8", offset)
 
-    def spend(self, work: int) -> None:
+    def spend(self, work: Operand) -> None:
         """Now and then lets the runtime wake more threads, or stop the kernel."""
         f = self.f
-        with f.when(f.compare("slt", f.update(self._fuel, "sub", i64(work)), 0), rarely=True):
+        with f.when(f.compare("slt", f.update(self._fuel, "sub", work), 0), rarely=True):
             fuel = f.call("i64", Worker.POLL.get(f, self.worker, "ptr"), self.worker)
             f.store(self._fuel, fuel)
             f.jump_if(f.compare("slt", fuel, 0), self._stop)
+
+    def has_blocks(self, count: int) -> Operand:
+        f, (x, y, z) = self.f, self._grid
+        with f.filling(self._invariants):
+            return f.compare("sge", f.binary("mul", f.binary("mul", x, y), z), count)
+
+    def is_invariant(self, load: Op) -> bool:
+        """Whether nothing writes there. LLVM cannot tell our arrays apart by itself."""
+        return self._unwritten is not None and self._unwritten(load.operands[0])
 
     def site(self, op: Op) -> Operand:
         self.sites.append(op)

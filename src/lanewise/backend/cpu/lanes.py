@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
 
+from lanewise.analysis.polynomials import Polynomials
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.backend.cpu.frame import Frame
 from lanewise.backend.llvm import arithmetic
 from lanewise.backend.llvm.arithmetic import element_of
-from lanewise.backend.llvm.writer import Operand, i64, literal, literals
+from lanewise.backend.llvm.writer import Operand, Unrolling, i64, literal, literals
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value
 from lanewise.ir.types import BOOL, I32
@@ -33,6 +34,7 @@ class Lanes:
     def __init__(self, frame: Frame, spreads: Uniformity, fetch: Callable[[Value], Parts]) -> None:
         self.frame, self.f = frame, frame.f
         self.spreads = spreads
+        self.polynomials = Polynomials(spreads.ranges)
         self.width = frame.kernel.warp_size
         self.everyone = literal(f"i{self.width}", -1)
         self.active = self.everyone
@@ -138,8 +140,11 @@ class Lanes:
         return pick
 
     def spill(self, vector: Operand) -> Picker:
-        buffer = self.f.variable(vector)
-        return lambda lane: self.f.load(vector.element, self.f.index(buffer, vector.element, lane))
+        """The loads are volatile, as LLVM would else take the register apart, which is slower."""
+        f, element, buffer = self.f, vector.element, self.f.variable(vector)
+        return lambda lane: f.value(
+            element, f"load volatile {element}, {f.index(buffer, element, lane)}"
+        )
 
     # Masks
 
@@ -165,11 +170,11 @@ class Lanes:
         self.active = before
 
     @contextmanager
-    def each_lane(self) -> Iterator[Operand]:
+    def each_lane(self, rarely: bool = False) -> Iterator[Operand]:
         """Runs scalar code for each active lane, lowest first."""
         f = self.f
-        if self.active is self.everyone:
-            with f.counting(i64(0), i64(self.width)) as (lane, _):
+        if self.active is self.everyone and not rarely:
+            with f.counting(i64(0), i64(self.width), Unrolling.EIGHTFOLD) as (lane, _):
                 yield lane
             return
         remaining = f.variable(self.active)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
+from lanewise.ir import ops
 from lanewise.ir.ops import Opcode, Trait
 
 
@@ -26,3 +28,6 @@ its attribute's `Inequality`s holds."""
 
 PREFETCH = _effect("prefetch", "P")
 """Asks for the cache line at any address, valid or not."""
+
+STREAM = replace(ops.STORE, name="stream", attribute=int)
+"""A store of data that the caches could not hold, in a grid of at least that many blocks."""

@@ -10,6 +10,7 @@ import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from enum import StrEnum
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -73,8 +74,17 @@ _METADATA = """\
 !0 = !{!"branch_weights", i32 1, i32 2000}
 !1 = distinct !{!1, !2}
 !2 = !{!"llvm.loop.unroll.full"}
-!3 = !{i32 1}
+!3 = distinct !{!3, !4}
+!4 = !{!"llvm.loop.unroll.count", i32 8}
+!5 = !{i32 1}
+!6 = !{}
 """
+
+
+class Unrolling(StrEnum):
+    NONE = ""
+    FULL = ", !llvm.loop !1"
+    EIGHTFOLD = ", !llvm.loop !3"
 
 
 class Module:
@@ -163,8 +173,12 @@ class Function:
     def invert(self, a: Operand) -> Operand:
         return self.binary("xor", a, -1)
 
-    def select(self, condition: Operand, a: Operand, b: Operand) -> Operand:
-        return self.value(a.element, f"select {condition}, {a}, {b}", a.width)
+    def select(
+        self, condition: Operand, a: Operand, b: Operand, *, rarely: bool = False
+    ) -> Operand:
+        return self.value(
+            a.element, f"select {condition}, {a}, {b}" + ", !prof !0" * rarely, a.width
+        )
 
     def cast(self, name: str, a: Operand, element: str, width: int | None = None) -> Operand:
         width = a.width if width is None else width
@@ -197,8 +211,9 @@ class Function:
         return self.permute(self.pack([scalar]), [0] * width)
 
     def concatenate(self, vectors: Sequence[Operand]) -> Operand:
-        """The vectors are alike, and their number is a power of two."""
+        """The vectors are alike. The last is repeated until their number is a power of two."""
         while len(vectors) > 1:
+            vectors = [*vectors, vectors[-1]] if len(vectors) % 2 else vectors
             pairs = zip(vectors[::2], vectors[1::2], strict=True)
             vectors = [self.permute(a, range(2 * a.width), b) for a, b in pairs]
         return vectors[0]
@@ -235,7 +250,7 @@ class Function:
     def stack(self, element: str, length: int = 1, width: int = 0) -> Operand:
         with self.filling(self.prologue):
             type = vector_type(element, width)
-            return self.value("ptr", f"alloca [{length} x {type}], align {32 if width else 8}")
+            return self.value("ptr", f"alloca [{length} x {type}], align {64 if width else 8}")
 
     def variable(self, initial: Operand) -> Operand:
         address = self.stack(initial.element, width=initial.width)
@@ -244,13 +259,16 @@ class Function:
 
     def index(self, base: Operand, element: str, index: Operand | int) -> Operand:
         index = index if isinstance(index, Operand) else i64(index)
-        return self.value("ptr", f"getelementptr {element}, {base}, {index}", index.width)
+        return self.value("ptr", f"getelementptr {element}, {base}, {index}")
 
     def pointer(self, address: Operand) -> Operand:
         return self.cast("inttoptr", address, "ptr")
 
-    def load(self, element: str, address: Operand, width: int = 0) -> Operand:
-        return self.value(element, f"load {vector_type(element, width)}, {address}, align 1", width)
+    def load(
+        self, element: str, address: Operand, width: int = 0, invariant: bool = False
+    ) -> Operand:
+        text = f"load {vector_type(element, width)}, {address}, align 1"
+        return self.value(element, text + ", !invariant.load !6" * invariant, width)
 
     def store(self, address: Operand, value: Operand) -> None:
         self.do(f"store {value}, {address}, align 1")
@@ -269,14 +287,12 @@ class Function:
     def masked_store(self, address: Operand, mask: Operand, value: Operand) -> None:
         self.call("void", f"llvm.masked.store.{_mangled(value)}.p0", value, address, mask)
 
-    def gather(self, addresses: Operand, mask: Operand, element: str) -> Operand:
-        zeros = literal(element, 0, mask.width)
-        name = f"llvm.masked.gather.{_mangled(zeros)}.{_mangled(addresses)}"
-        return self.call(element, name, addresses, mask, zeros, width=mask.width)
+    def store_around_caches(self, address: Operand, value: Operand, alignment: int) -> None:
+        self.do(f"store {value}, {address}, align {alignment}, !nontemporal !5")
 
     def prefetch(self, address: Operand) -> None:
-        for_reading, every_level, data = (literal("i32", n) for n in (0, 3, 1))
-        self.call("void", "llvm.prefetch.p0", address, for_reading, every_level, data)
+        for_reading, second_level, data = (literal("i32", n) for n in (0, 2, 1))
+        self.call("void", "llvm.prefetch.p0", address, for_reading, second_level, data)
 
     def atomic(self, name: str, address: Operand, value: Operand) -> Operand:
         return self.value(value.element, f"atomicrmw {name} {address}, {value} seq_cst")
@@ -320,20 +336,20 @@ class Function:
         self.begin(end)
 
     @contextmanager
-    def loop(self, unrolled: bool = False) -> Iterator[str]:
+    def loop(self, unrolling: Unrolling = Unrolling.NONE) -> Iterator[str]:
         """Repeats until a jump to the label that it gives."""
         top = self.label()
         with self.block() as end:
             self.begin(top)
             yield end
-            self.jump(top, ", !llvm.loop !1" if unrolled else "")
+            self.jump(top, unrolling)
 
     @contextmanager
     def counting(
-        self, start: Operand, stop: Operand | None = None, unrolled: bool = False
+        self, start: Operand, stop: Operand | None = None, unrolling: Unrolling = Unrolling.NONE
     ) -> Iterator[tuple[Operand, str]]:
         counter = self.variable(start)
-        with self.loop(unrolled) as end:
+        with self.loop(unrolling) as end:
             number = self.load(start.element, counter)
             if stop is not None:
                 self.jump_if(self.compare("sge", number, stop), end)

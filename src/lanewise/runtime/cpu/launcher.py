@@ -17,7 +17,7 @@ from lanewise.backend.llvm.writer import Function, Module, Operand, i64
 from lanewise.errors import LaunchError
 from lanewise.runtime.cpu.records import SHARE_WORDS, Code, Config, Job, Pool
 from lanewise.runtime.cpu.survey import MAX_WORDS, Surveyor, type_word
-from lanewise.runtime.cpu.threads import FIRST_FUEL, Threads, is_null
+from lanewise.runtime.cpu.threads import Threads, is_null
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.options import MAX_THREADS
 
@@ -115,7 +115,7 @@ def _first_worker(
         field.set(f, job, settings.get(field, i64(0)))
     Worker.PARAMETERS.set(f, worker, parameters)
     Worker.SHARED_BYTES.set(f, worker, shared_bytes)
-    Worker.FUEL.set(f, worker, i64(FIRST_FUEL))
+    Worker.FUEL.set(f, worker, Code.FIRST_FUEL.get(f, code))
     Worker.JOB.set(f, worker, job)
     Worker.GENERAL.set(f, worker, Code.GENERAL.get(f, code))
     Worker.SUITED.set(f, worker, i64(0))

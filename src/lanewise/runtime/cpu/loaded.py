@@ -19,10 +19,14 @@ from lanewise.runtime.cpu.records import HOT, Code
 from lanewise.runtime.options import MAX_THREADS
 from lanewise.runtime.variants import compiling
 
-# A poll comes after about a tenth of a millisecond of work.
+FIRST_FUEL = 1 << 16
+"""The ops that a launch runs on the calling thread alone."""
+# A later poll comes after about a tenth of a millisecond of work.
 POLLS_UNTIL_HOT = 3
-_POLLS_BETWEEN_REVIEWS = 64
+POLLS_BETWEEN_REVIEWS = 64
 _MAX_HOT_COMPILATIONS = 4
+_TYPICAL_TEXT = 100_000
+"""In bytes of LLVM IR. A longer kernel must run much longer to repay its hot code."""
 
 
 class Loaded:
@@ -39,7 +43,9 @@ class Loaded:
         self._fields[Code.GENERAL] = self._fields[Code.ENTRY]
         self._fields[Code.MAX_SHARED_BYTES] = MAX_SHARED_BYTES - code.resources.shared_bytes
         self._fields[Code.MAX_THREADS] = 1 if code.serial else MAX_THREADS
-        self._fields[Code.POLLS_LEFT] = POLLS_UNTIL_HOT
+        length = len(code.general.llvm_ir) / _TYPICAL_TEXT
+        self._fields[Code.POLLS_LEFT] = POLLS_UNTIL_HOT + int(length) ** 3
+        self._fields[Code.FIRST_FUEL] = FIRST_FUEL
 
     def _install(self, code: MachineCode) -> None:
         library, fields = host.load(code.binary, [code.entry]), self._fields
@@ -50,7 +56,7 @@ class Loaded:
     def report(self, words: bytes) -> None:
         (number,) = struct.unpack_from("q", words)
         if number == HOT:
-            self.heat(self._launch(*struct.unpack_from("5q", words, 8)))
+            self._heat(self._launch(*struct.unpack_from("5q", words, 8)))
             return
         site = self.code.sites[number]
         if site.opcode is not ops.PRINT:
@@ -64,9 +70,9 @@ class Loaded:
         count = max((op.attribute.position + 1 for op in used), default=0)
         return Launch(ctypes.string_at(parameters, 8 * count), (x, y, z), shared_bytes)
 
-    def heat(self, launch: Launch) -> None:
+    def _heat(self, launch: Launch) -> None:
         """Code that replaces hot code must suit the earlier launches too."""
-        self._fields[Code.POLLS_LEFT] = _POLLS_BETWEEN_REVIEWS
+        self._fields[Code.POLLS_LEFT] = POLLS_BETWEEN_REVIEWS
         with compiling(None):
             if len(self._launches) == _MAX_HOT_COMPILATIONS:
                 self._fields[Code.POLLS_LEFT] = ops.FOREVER

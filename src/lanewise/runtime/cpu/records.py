@@ -31,6 +31,7 @@ class Code(Field):
     GENERAL = 4
     POLLS_LEFT = 5
     """In general code, until that is reported."""
+    FIRST_FUEL = 6
 
 
 class Job(Field):

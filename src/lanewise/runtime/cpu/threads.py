@@ -17,7 +17,6 @@ from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal
 from lanewise.runtime.cpu.records import HOT, SHARE_WORDS, Code, Job, Pool, Share
 
 NULL = Operand("ptr", "null")
-FIRST_FUEL = 1 << 16
 _FUEL = 1 << 18
 # After a fault, earlier blocks run on for this many polls, so that the first fault is reported.
 _GRACE = 1 << 12

@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from lanewise.analysis.known import Known
 from lanewise.backend.cpu import CpuCode, copy_of
-from lanewise.backend.cpu.code import MachineCode, generate
+from lanewise.backend.cpu.code import MachineCode, generate, lower
+from lanewise.backend.cpu.frame import Plan
 from lanewise.backend.cpu.hot.assumptions import ALL_GUESSES
-from lanewise.backend.cpu.hot.forms import Forms
+from lanewise.backend.cpu.hot.late_checks import check_before_loops, check_before_wrapping
+from lanewise.backend.cpu.hot.locality import add_prefetches, interchange_loops, stream_stores
+from lanewise.backend.cpu.hot.probe import Probe
 from lanewise.backend.cpu.hot.samples import Launch, Samples
-from lanewise.backend.cpu.hot.speculation import share_passing, speculate, state_assumptions
+from lanewise.backend.cpu.hot.speculation import share_passing, speculate
+from lanewise.backend.cpu.hot.unrolling import unroll_rounds, unroll_short_loops
 from lanewise.backend.cpu.hot.width import choose_width, set_width
+from lanewise.backend.cpu.known import KnownOnCpu
 from lanewise.backend.llvm.host import Effort
 from lanewise.ir.nodes import Kernel
 from lanewise.passes import tidy
 from lanewise.passes.closed_forms import close_counters
+from lanewise.passes.code_motion import place_pure_ops
+from lanewise.passes.dead_code import remove_dead_code
+from lanewise.passes.registers import arrays_to_registers
 
 
 @dataclass(frozen=True)
@@ -30,14 +38,31 @@ class HotCode:
 
 
 def compile_hot(code: CpuCode, launches: Sequence[Launch]) -> HotCode:
-    kernel, processor = copy_of(code.source), code.general.processor
+    """The code suits all the launches, and is tuned for the last."""
+    kernel, processor = copy_of(code.source), code.general.plan.processor
     if not code.resumable:
-        if close_counters(kernel, Known(kernel)):
-            tidy(kernel)
-        forms = Forms(kernel, Samples(launches))
-        speculate(forms)
-        state_assumptions(forms)
+        _run(kernel, close_counters, unroll_rounds)
+        speculate(kernel, Samples(launches))
         tidy(kernel)
-        set_width(kernel, choose_width(kernel, processor, Samples(launches[-1:])))
+        _run(kernel, unroll_short_loops, arrays_to_registers)
+        set_width(kernel, choose_width(kernel, processor, Probe(kernel, launches[-1])))
+        _run(kernel, check_before_loops)
+    lower(kernel)
+    # The simplifier would turn these branches back into choices.
+    if check_before_wrapping(kernel, KnownOnCpu(kernel)):
+        remove_dead_code(kernel)
+        place_pure_ops(kernel)
+    probe = Probe(kernel, launches[-1])
+    if not code.resumable:
+        interchange_loops(probe, kernel.body)
+        stream_stores(probe)
+        add_prefetches(probe)
     effort = Effort.FULL if kernel.warp_size > 1 else Effort.PACKING
-    return HotCode(generate(kernel, processor, effort, code.sites), kernel)
+    plan = Plan(processor, effort, probe.busiest())
+    return HotCode(generate(kernel, KnownOnCpu(kernel).uniformity, plan, code.sites), kernel)
+
+
+def _run(kernel: Kernel, *passes: Callable[[Kernel, Known], bool]) -> None:
+    for step in passes:
+        if step(kernel, KnownOnCpu(kernel)):
+            tidy(kernel)

@@ -118,7 +118,8 @@ def _divided(
 
 
 _RULES: dict[ops.Opcode, Callable[..., Value | None]] = {
-    **dict.fromkeys((ops.SEXT, ops.ZEXT), _widened),
+    ops.SEXT: _widened,
+    ops.ZEXT: _widened,
     **dict.fromkeys((ops.LT, ops.ULT), _less),
     **dict.fromkeys((ops.MIN, ops.MAX, ops.UMIN, ops.UMAX), _extreme),
     **dict.fromkeys((ops.ASHR, ops.LSHR), _shift),

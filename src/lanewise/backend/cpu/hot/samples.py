@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -58,29 +58,14 @@ class Samples:
     def where(self, truths: Array) -> int:
         return int.from_bytes(np.packbits(truths, bitorder="little").tobytes(), "little")
 
-    def typical(self, value: Value) -> float | None:
-        numbers = self[value]
-        return None if numbers is None else float(numbers.mean())
-
     def __getitem__(self, value: Value) -> Array | None:
         """The value in each sample, unless it depends on more than the block and the launch."""
-        if value not in self._known:
-            self._known[value] = self._evaluate(value)
-        return self._known[value]
+        return evaluate(value, self._given, self._known, self.count)
 
-    def _evaluate(self, value: Value) -> Array | None:
-        op = value.op
-        if value.number is not None:
-            return np.full(self.count, value.number, value.type.dtype)
-        if op is None or not is_computable(op):
-            return None
-        if op.opcode in _OF_LAUNCH:
-            parts = map(_of_launch, [op] * len(self.launches), self.launches, self._blocks)
-            return np.concatenate(list(parts)).astype(value.type.dtype)
-        operands = [numbers for x in op.operands if (numbers := self[x]) is not None]
-        if len(operands) < len(op.operands):
-            return None
-        return op.opcode.apply(value.type, op.attribute, *operands)
+    def _given(self, value: Value) -> Array | None:
+        pairs = zip(self.launches, self._blocks, strict=True)
+        parts = [x for pair in pairs if (x := of_launch(value, *pair)) is not None]
+        return np.concatenate(parts) if parts else None
 
 
 def _some_blocks(count: int) -> Array:
@@ -88,11 +73,39 @@ def _some_blocks(count: int) -> Array:
     return np.array(random.Random(0).sample(range(count), min(count, BLOCKS_PER_LAUNCH)))
 
 
-def _of_launch(op: Op, launch: Launch, blocks: Array) -> Array:
-    if op.opcode is ops.BLOCK_IDX:
-        return np.asarray(coordinates(blocks, launch.grid)[op.attribute])
-    if op.opcode is ops.PARAM:
-        word = np.frombuffer(launch.parameters, op.result.type.dtype, 1, 8 * op.attribute.position)
-        return word.repeat(len(blocks))
-    size = launch.grid[op.attribute] if op.opcode is ops.GRID_DIM else launch.shared_bytes
-    return np.full(len(blocks), size)
+def of_launch(value: Value, launch: Launch, blocks: Array) -> Array | None:
+    if (op := value.op) is None:
+        return None
+    match op.opcode:
+        case ops.BLOCK_IDX:
+            return np.asarray(coordinates(blocks, launch.grid)[op.attribute])
+        case ops.PARAM:
+            dtype, offset = op.result.type.dtype, 8 * op.attribute.position
+            return np.frombuffer(launch.parameters, dtype, 1, offset).repeat(len(blocks))
+        case ops.GRID_DIM:
+            return np.full(len(blocks), launch.grid[op.attribute])
+        case ops.DYNAMIC_SHARED_SIZE:
+            return np.full(len(blocks), launch.shared_bytes)
+    return None
+
+
+def evaluate(
+    value: Value,
+    given: Callable[[Value], Array | None],
+    known: dict[Value, Array | None],
+    count: int,
+) -> Array | None:
+    """Works a value out in `count` places at once, from the values that are given there."""
+    if value not in known:
+        op, numbers = value.op, None
+        if value.number is not None:
+            numbers = np.full(count, value.number)
+        elif op is None or not op.operands:
+            numbers = given(value)
+        elif is_computable(op):
+            found = (evaluate(operand, given, known, count) for operand in op.operands)
+            operands = [x for x in found if x is not None]
+            if len(operands) == len(op.operands):
+                numbers = op.opcode.apply(value.type, op.attribute, *operands)
+        known[value] = None if numbers is None else numbers.astype(value.type.dtype, copy=False)
+    return known[value]

@@ -14,6 +14,7 @@ import math
 
 import numpy as np
 
+from lanewise.backend.cpu.control import MAX_UNPOLLED_PASSES
 from lanewise.backend.cpu.hot.exits import Exits
 from lanewise.backend.cpu.hot.forms import Forms
 from lanewise.backend.cpu.hot.guesses import signed_operands, simplest
@@ -21,17 +22,17 @@ from lanewise.backend.cpu.hot.samples import Samples
 from lanewise.backend.cpu.opcodes import ASSUME, Inequality
 from lanewise.ir import ops
 from lanewise.ir.builder import fold
-from lanewise.ir.nodes import FALSE, TRUE, Kernel, Op, Region, Value
-from lanewise.ir.types import BOOL
+from lanewise.ir.nodes import FALSE, TRUE, Kernel, Op, Region, Value, constant
+from lanewise.ir.types import BOOL, I32, I64
 from lanewise.passes.editing import conjuncts
 
-
-def speculate(forms: Forms) -> None:
-    """Rebuilds the kernel, without the ops of `forms.head` until `state_assumptions` adds them."""
-    _Speculator(forms).rebuild(forms.kernel.body)
+# Such as a radius or a number of channels, which make loops short and strides small.
+_MAX_BAKED = 16
 
 
-def state_assumptions(forms: Forms) -> None:
+def speculate(kernel: Kernel, samples: Samples) -> None:
+    forms = Forms(kernel, samples)
+    _Speculator(forms).rebuild(kernel.body)
     needs = forms.made()
     variables = sorted({variable for need in needs for term in need.terms for variable in term})
     inequalities = tuple(
@@ -42,7 +43,7 @@ def state_assumptions(forms: Forms) -> None:
         for need in needs
     )
     assume = Op(ASSUME, (forms.values[x] for x in variables), attribute=inequalities)
-    forms.kernel.body.ops[:0] = [*forms.head, assume]
+    kernel.body.ops[:0] = [*forms.head, assume]
 
 
 def share_passing(kernel: Kernel, samples: Samples) -> float:
@@ -93,7 +94,18 @@ class _Speculator:
         truth = self.forms.opaque(value)
         return TRUE if self.forms.grant(truth - 1) else FALSE if self.forms.grant(-truth) else value
 
+    def parameter(self, op: Op) -> Value:
+        value = self.forms.place(op)
+        numbers = self.forms.samples[value]
+        if numbers is not None and value.type in (I32, I64) and 0 < numbers[0] <= _MAX_BAKED:
+            gap = self.forms[value] - int(numbers[0])
+            if self.forms.grant(gap, -gap, share=1):
+                return constant(value.type, numbers[0])
+        return value
+
     def pure(self, op: Op) -> Value:
+        if op.opcode is ops.PARAM:
+            return self.parameter(op)
         if op.opcode is ops.SELECT and op.operands[0].number is not None:
             return op.operands[1 if op.operands[0].number else 2]
         if op.opcode in (ops.AND, ops.OR) and op.result.type is BOOL:
@@ -146,7 +158,12 @@ class _Speculator:
         forms, index = self.forms, op.regions[0].arguments[0]
         exits = Exits(forms, op, self.renamed)
         exits.solve()
-        count, lasts = forms.exact(op.operands[0]), [*map(forms.exact, exits.last_passes)]
+        limit = constant(I64, MAX_UNPOLLED_PASSES)
+        count = forms.exact(op.operands[0])
+        if count.number is None and forms.grant(limit.number - count, share=1):
+            # This changes nothing, but shows the emitter that the loop need not poll.
+            op.operands[0] = forms.value(ops.MIN, op.operands[0], limit)
+        lasts = [*map(forms.exact, exits.last_passes)]
         number = forms.renumbered(index)
         with forms.scope():
             forms.learn(count - 1 - number, *(last - number for last in lasts))

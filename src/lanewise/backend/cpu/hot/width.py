@@ -1,25 +1,122 @@
-"""Chooses how many threads run in lockstep, where the kernel cannot tell."""
+"""Chooses how many threads run in lockstep.
+
+One at a time suits code that follows pointers, and a thread's own tile of accumulators, which LLVM
+packs into vectors. Several warps at once hide the latency of a long chain of arithmetic.
+
+Legal: only warp operations can tell, and a kernel that has any keeps its warps. Lanes that talk
+through shared memory without a barrier are a race, but a well-worn one, so their warps stay whole.
+"""
 
 from __future__ import annotations
 
-from lanewise.backend.cpu.hot.samples import Samples
+from lanewise.analysis.known import Known
+from lanewise.backend.cpu.addresses import is_scattered
+from lanewise.backend.cpu.hot.probe import Probe, Site, work_by_loop
+from lanewise.backend.cpu.known import KnownOnCpu
 from lanewise.backend.llvm.host import Processor
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Kernel, Op, constant
+from lanewise.ir.nodes import Kernel, Op, Region, constant
 from lanewise.ir.ops import Trait
-from lanewise.ir.types import I32
+from lanewise.ir.types import GLOBAL, I32, LOCAL
 from lanewise.passes import tidy
 from lanewise.passes.editing import rewrite
 
+MAX_WIDTH = 128
+_CHAINS_IN_FLIGHT = 8
+"""Independent vectors that keep the arithmetic units busy."""
+_MIN_PACKED_RUN = 4
 
-def choose_width(kernel: Kernel, processor: Processor, samples: Samples) -> int:
-    if any(op.opcode in (ops.PRINT, ops.TRACE) for op in kernel.body.walk()):
+# In cycles for one thread.
+_SCALAR_OP, _SCALAR_COSTLY_OP, _SCALAR_MATH = 0.25, 4.0, 12.0
+_LANE_ACCESS, _MASKED_LANE_ACCESS = 1.2, 2.5
+
+
+def choose_width(kernel: Kernel, processor: Processor, probe: Probe) -> int:
+    sites, known = list(probe.sites()), KnownOnCpu(kernel)
+    if any(_sees_warps(site.op) for site in sites):
         return kernel.warp_size
-    traits = (op.opcode.traits for op in kernel.body.walk())
-    if any(x & Trait.CONVERGENT and not x & Trait.WAITS_FOR_BLOCK for x in traits):
-        return kernel.warp_size
-    return kernel.warp_size
+    may_split = not _exchanges_in_warp(kernel.body, known, [])
+    loop = work_by_loop(sites).most_common(1)[0][0]
+    carried = [x for x in loop.results if not known.uniformity[x].uniform] if loop else []
+    lanes = processor.vector_bytes // 4
+    state = sum(max(x.type.size // 4, 1) for x in carried)
+    if may_split and loop and state > processor.vector_registers and _has_runs(loop, known):
+        return 1
+    if may_split and sum(site.times * _scalar_gain(site, known, lanes) for site in sites) > 0:
+        return 1
+    width = kernel.warp_size
+    if state and loop:
+        width = min(lanes << max(_CHAINS_IN_FLIGHT // state, 1).bit_length() - 1, MAX_WIDTH)
+        width = min(width, kernel.warp_size) if known.uniformity.splits_warp(loop) else width
+        width = max(width, 16 if may_split else kernel.warp_size)
+    elif kernel.block[0] < width:
+        # Rows that are in one vector share their loads.
+        width = min(4 * lanes, MAX_WIDTH)
+        width = max(width, kernel.warp_size)
+    while width > kernel.warp_size and kernel.threads % width:
+        width //= 2
+    return width
+
+
+def _sees_warps(op: Op) -> bool:
+    traits = op.opcode.traits
+    is_warp_operation = bool(traits & Trait.CONVERGENT) and not traits & Trait.WAITS_FOR_BLOCK
+    return is_warp_operation or op.opcode in (ops.PRINT, ops.TRACE, ops.FENCE)
+
+
+def _exchanges_in_warp(region: Region, known: Known, since: list[Op]) -> bool:
+    """Whether a lane may read what another wrote to shared memory `since` the last barrier."""
+    for op in region.ops:
+        if op.opcode.traits & Trait.WAITS_FOR_BLOCK:
+            since.clear()
+        elif op.opcode is ops.STORE and op.operands[0].type not in (GLOBAL, LOCAL):
+            since.append(op)
+        elif op.opcode is ops.LOAD:
+            address = op.operands[0]
+            others = (x.operands[0] for x in since if x.operands[0] is not address)
+            if any(known.aliasing.may_overlap(address, other) for other in others):
+                return True
+        before = since.copy()
+        for inner in [*op.regions] * (2 if op.opcode is ops.LOOP else 1):
+            after = since.copy() if op.opcode is ops.LOOP else before.copy()
+            if _exchanges_in_warp(inner, known, after):
+                return True
+            since += [x for x in after if x not in since]
+    return False
+
+
+def _has_runs(loop: Op, known: Known) -> bool:
+    """Whether most of a thread's loads are of neighbouring elements."""
+    loads = [op for op in loop.walk() if op.opcode is ops.LOAD]
+    places = {
+        (root, frozenset(offset.terms.items()), offset.constant, op.result.type.size)
+        for op in loads
+        for root, offset in [known.address(op.operands[0])]
+    }
+    followed = sum((*base, at + size, size) in places for *base, at, size in places)
+    return followed * _MIN_PACKED_RUN >= len(places) * (_MIN_PACKED_RUN - 1) > 0
+
+
+def _scalar_gain(site: Site, known: Known, lanes: int) -> float:
+    """How many cycles fewer the op takes one thread when it runs alone."""
+    op, spreads = site.op, known.uniformity
+    if op.regions or not op.operands or op.opcode is ops.YIELD:
+        return 0
+    diverges = any(map(spreads.splits_warp, site.loops))
+    if op.opcode.traits & (Trait.READS | Trait.WRITES) and _is_scattered(op, known):
+        return (_MASKED_LANE_ACCESS if diverges else _LANE_ACCESS) - _SCALAR_OP
+    cost = _SCALAR_COSTLY_OP if op.opcode.costly else _SCALAR_OP
+    cost = _SCALAR_MATH if op.opcode is ops.MATH else cost
+    if not any(spreads[x].varying for x in (*op.operands, *op.results)):
+        return -cost / 2  # Counters and addresses mostly fold into the instructions that use them.
+    return cost * (4 / lanes * (2 if diverges else 1) - 1)
+
+
+def _is_scattered(op: Op, known: Known) -> bool:
+    if op.operands[0].type is LOCAL:
+        return any(known.uniformity[x].varying for x in known.address(op.operands[0])[1].terms)
+    return is_scattered(known.uniformity, op)
 
 
 def set_width(kernel: Kernel, width: int) -> None:

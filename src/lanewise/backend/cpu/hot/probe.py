@@ -1,0 +1,99 @@
+"""Where a block's threads read and write, and how often, worked out on one launch's numbers.
+
+The passes that ask are choosing between forms that compute the same, so the answers may be rough.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lanewise.backend.cpu.hot.samples import Launch, evaluate, of_launch
+from lanewise.ir import ops
+from lanewise.ir.arithmetic import Array
+from lanewise.ir.nodes import Kernel, Op, Region, Value, coordinates
+
+UNKNOWN_PASSES = 16
+"""What a loop is taken to run where that depends on data."""
+_BUSY_SHARE = 0.03
+
+
+class Site(NamedTuple):
+    op: Op
+    loops: tuple[Op, ...]
+    """Around the op, the outermost first."""
+    times: float
+    """How often a thread comes to it."""
+
+    @property
+    def loop(self) -> Op | None:
+        return self.loops[-1] if self.loops else None
+
+
+def work_by_loop(sites: list[Site]) -> Counter[Op | None]:
+    """In ops, without those of the loops within. None stands for all that is outside any."""
+    work: Counter[Op | None] = Counter()
+    for site in sites:
+        work[site.loop] += round(site.times)
+    return work
+
+
+class Probe:
+    """Looks at the block in the middle of the grid, in the first pass of each loop."""
+
+    def __init__(self, kernel: Kernel, launch: Launch) -> None:
+        self.kernel, self.launch = kernel, launch
+        x, y, z = launch.grid
+        self.blocks = x * y * z
+        self._middle = (z // 2 * y + y // 2) * x + (x - 1) // 2
+        self._known: dict[object, dict[Value, Array | None]] = {}
+        self._threads = np.arange(kernel.threads)
+        loops = (op for op in kernel.body.walk() if op.opcode is ops.LOOP)
+        self._indices = {loop.regions[0].arguments[0]: loop for loop in loops}
+
+    def numbers(self, value: Value, later: Op | None = None, block: int = 0) -> Array | None:
+        """In each thread. `later` is a loop that is in its second pass, and `block` moves along."""
+
+        def given(value: Value) -> Array | None:
+            op, threads, warp_size = value.op, self._threads, self.kernel.warp_size
+            if value in self._indices:
+                return np.full(len(threads), self._indices[value] is later)
+            match op and op.opcode:
+                case ops.THREAD_IDX if op:
+                    return np.asarray(coordinates(threads, self.kernel.block)[op.attribute])
+                case ops.LANE_ID:
+                    return threads % warp_size
+                case ops.WARP_ID:
+                    return threads // warp_size
+            return of_launch(value, self.launch, np.full(len(threads), self._middle + block))
+
+        return evaluate(
+            value, given, self._known.setdefault((later, block), {}), len(self._threads)
+        )
+
+    def step(self, address: Value, loop: Op | None) -> int | None:
+        """How far an address moves in a pass of the loop, or else from one block to the next."""
+        now, then = self.numbers(address), self.numbers(address, loop, block=loop is None)
+        return None if now is None or then is None else int(then[0] - now[0])
+
+    def passes(self, loop: Op) -> float:
+        counts = self.numbers(loop.operands[0])
+        passes = UNKNOWN_PASSES if counts is None else max(float(counts.mean()), 0)
+        return min(passes, UNKNOWN_PASSES) if loop.regions[0].breaks else passes
+
+    def busiest(self) -> set[Op]:
+        """The ops of each loop that does a good part of the work."""
+        sites = list(self.sites())
+        work = work_by_loop(sites)
+        return {site.op for site in sites if work[site.loop] >= _BUSY_SHARE * work.total()}
+
+    def sites(self, region: Region | None = None, loops: tuple[Op, ...] = ()) -> Iterator[Site]:
+        times = math.prod(map(self.passes, loops))
+        for op in (region or self.kernel.body).ops:
+            yield Site(op, loops, times)
+            for inner in op.regions:
+                yield from self.sites(inner, (*loops, op) if op.opcode is ops.LOOP else loops)
