@@ -50,6 +50,7 @@ from triton.runtime.jit import (
 LIBRARY = os.path.join(os.path.dirname(triton.__file__), "language", "")
 CPU_TARGET = GPUTarget("cpu", 0, 32)
 
+TensorWrapper = triton.TensorWrapper
 Target = Any
 Keywords = dict[str, Any]
 

@@ -18,7 +18,7 @@ from lanewise.runtime.triton import LISTENER, internals
 from lanewise.runtime.triton.internals import Benchmarker, Call, Function, Keywords
 from lanewise.runtime.triton.on_cpu import OnCpu
 from lanewise.runtime.triton.on_gpu import OnGpu, describe_named
-from lanewise.runtime.triton.tensors import is_on_gpu, leaves_of, shown
+from lanewise.runtime.triton.tensors import any_on_gpu, leaves_of, shown
 from lanewise.runtime.variants import compiling
 
 _SECONDS_TO_TUNE = 0.02
@@ -89,7 +89,7 @@ class Runner:
             hook(*arguments, **keywords)
         if not warmup and (listen := LISTENER.get()):
             listen(self, grid, arguments, keywords)
-        on_gpu = is_on_gpu((*arguments, *keywords.values()))
+        on_gpu = any_on_gpu((*arguments, *keywords.values()))
         self.ran_on_gpu = on_gpu = on_gpu or (warmup and internals.is_for_gpu(arguments))
         if (device := current_options().device) and on_gpu == (device == "cpu"):
             problem = f"the option `device` is {device!r}, and the arguments are elsewhere"

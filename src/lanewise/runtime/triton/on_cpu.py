@@ -12,7 +12,7 @@ from lanewise.errors import Dim3, KernelError
 from lanewise.frontend.triton import parameter_types, translate
 from lanewise.ir.nodes import Kernel
 from lanewise.ir.signature import Argument
-from lanewise.ir.types import Type
+from lanewise.ir.types import F32, F64, I32, I64, Type
 from lanewise.passes.launch_facts import Fact
 from lanewise.passes.tiles import optimize_for_cpu
 from lanewise.passes.tiles.lowering import LANES, lower
@@ -30,10 +30,10 @@ class OnCpu(Dispatcher):
         self.name, self.location = function.jitted.__name__, function.location
         self.names, self.types = names, parameter_types(ttir)
         self._import = partial(translate, ttir, LIBRARY, names=names)
+        self.number_types = [x.dtype if x in (I32, I64, F32, F64) else None for x in self.types]
 
     def passed(self, leaves: Sequence[Leaf]) -> list[Any]:
-        pairs = zip(leaves, self.types, strict=True)
-        return [x.on_host() if x.is_pointer else _as_held(x, type) for x, type in pairs]
+        return [leaf.on_host() if leaf.is_pointer else leaf.value for leaf in leaves]
 
     def run(self, grid: Dim3, leaves: Sequence[Leaf]) -> None:
         if prefers_gpu(current_options()):
@@ -46,7 +46,8 @@ class OnCpu(Dispatcher):
                 raise _in_tritons_words(error) from None
 
     def accept(self, arguments: tuple[Any, ...]) -> dict[str, Any]:
-        return dict(zip(self.names, arguments, strict=True))
+        described = zip(self.names, arguments, self.types, strict=True)
+        return {name: _as_held(name, given, type) for name, given, type in described}
 
     def translate(self, types: Sequence[Argument], setting: Setting) -> Kernel:
         return self.translate_for(Specialization(setting, tuple(types), ()))
@@ -60,8 +61,10 @@ class OnCpu(Dispatcher):
         return lower(tiled, types, processor.vector_registers * processor.vector_bytes)
 
 
-def _as_held(leaf: Leaf, type: Type) -> Any:
-    number = leaf.as_scalar(type)
+def _as_held(name: str, given: Any, type: Type) -> Any:
+    if type.kind == "pointer":
+        return given
+    number = Leaf(name, given, False).as_scalar(type)
     return number.view(f"i{type.bits // 8}") if type.kind == "float" and type.bits < 32 else number
 
 

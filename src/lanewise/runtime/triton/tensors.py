@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
@@ -16,7 +17,7 @@ from lanewise.ir.types import Type
 from lanewise.runtime.arguments import plain
 from lanewise.runtime.gpu_targets import address_of
 from lanewise.runtime.nvidia.memory import GpuMemory
-from lanewise.runtime.triton.internals import Call
+from lanewise.runtime.triton.internals import Call, TensorWrapper
 
 _PLAIN = (int, float, bool, type(None))
 
@@ -70,19 +71,23 @@ def shown(given: Any) -> Any:
 
 def _memory_of(tensor: Any) -> Any:
     """Triton's descriptors and `reinterpret` wrap a tensor as their `base`."""
-    is_wrapper = type(tensor).__module__.startswith("triton.") and hasattr(tensor, "base")
-    return _memory_of(tensor.base) if is_wrapper else tensor
+    is_wrapper = hasattr(type(tensor), "__dataclass_fields__") or type(tensor) is TensorWrapper
+    return _memory_of(getattr(tensor, "base", None)) if is_wrapper else tensor
 
 
-def is_on_gpu(given: Any) -> bool:
-    if type(given) in _PLAIN:
-        return False
-    if isinstance(given, tuple):
-        return any(map(is_on_gpu, given))
-    return bool(getattr(_memory_of(given), "is_cuda", False))
+def any_on_gpu(arguments: Iterable[Any]) -> bool:
+    for given in arguments:
+        if type(given) not in _PLAIN:
+            is_cuda = getattr(given, "is_cuda", None)
+            if is_cuda is None and isinstance(given, tuple):
+                is_cuda = any_on_gpu(given)
+            if is_cuda or (is_cuda is None and getattr(_memory_of(given), "is_cuda", False)):
+                return True
+    return False
 
 
-class Leaf(NamedTuple):
+@dataclass(slots=True)
+class Leaf:
     """An argument that the entry is passed."""
 
     name: str
@@ -131,23 +136,26 @@ class Leaf(NamedTuple):
 
 def leaves_of(call: Call, decomposed: bool = True) -> list[Leaf]:
     """A GPU may take a tensor descriptor whole, and not `decomposed`."""
-    pairs = zip(call.arguments.items(), call.specialization, strict=True)
-    return [x for named, (type, _) in pairs for x in _leaves(*named, type, decomposed)]
+    leaves: list[Leaf] = []
+    for (name, value), (type, _) in zip(call.arguments.items(), call.specialization, strict=True):
+        if type != "constexpr":
+            _add_leaves(leaves, name, value, type, decomposed)
+    return leaves
 
 
-def _leaves(name: str, value: Any, type: Any, decomposed: bool) -> Iterator[Leaf]:
+def _add_leaves(leaves: list[Leaf], name: str, value: Any, type: Any, decomposed: bool) -> None:
     if isinstance(type, tuple):
         for n, (item, own) in enumerate(zip(value, type, strict=True)):
-            yield from _leaves(f"{name}[{n}]", item, own, decomposed)
-    elif type.startswith("tensordesc"):
+            _add_leaves(leaves, f"{name}[{n}]", item, own, decomposed)
+    elif "tensordesc" in type:
         layout = [*value.shape, *value.strides]
         # Not every version of Triton has the second flag.
         rounds = [value.round_f32_to_tf32] if hasattr(value, "round_f32_to_tf32") else []
         parts = [*layout, value.padding == "nan", *rounds] if decomposed else []
-        yield Leaf(name, value.base if decomposed else value, True)
-        yield from (Leaf(f"{name}.{n}", part, False) for n, part in enumerate(parts + layout))
+        leaves.append(Leaf(name, value.base if decomposed else value, True))
+        leaves += (Leaf(f"{name}.{n}", part, False) for n, part in enumerate(parts + layout))
     elif type != "constexpr":
-        yield Leaf(name, value, type.startswith("*"))
+        leaves.append(Leaf(name, value, type[0] == "*"))
 
 
 def exclusive_among(leaves: Sequence[Leaf]) -> frozenset[int]:

@@ -29,8 +29,9 @@ from lanewise.passes.tiles.lowering.places import (
     bits_of,
     width,
 )
-from lanewise.passes.tiles.lowering.plan import FUSIBLE, tiles_to_keep
+from lanewise.passes.tiles.lowering.plan import FUSIBLE, make_plan
 from lanewise.passes.tiles.lowering.values import Values
+from lanewise.passes.tiles.lowering.views import leading_axis
 
 __all__ = ["LANES", "lower"]
 
@@ -63,7 +64,7 @@ class _Lowering:
         self.warp = Warp(self.builder)
         self.memory = Memory(self.warp, Aliasing(tiled))
         self.values = Values(self.warp, self.memory, self.combine)
-        self.kept = tiles_to_keep(tiled)
+        self.plan = make_plan(tiled)
         self.homes: dict[Value, Buffer] = {}
         """For a tile that its region yields, the buffer that it would be copied to."""
 
@@ -118,7 +119,7 @@ class _Lowering:
             for tile, buffer in pairs:
                 self.warp.write(buffer, place, self.values.element(tile, place))
 
-        self.warp.sweep(pairs[0][0].type, visit)
+        self.warp.sweep(pairs[0][0].type, visit, pairs[0][1].leading)
 
     def bind(self, values: Sequence[Value], homes: Homes, scalars: Sequence[Value]) -> None:
         remaining = iter(scalars)
@@ -140,11 +141,7 @@ class _Lowering:
             case ops.BREAK_IF:
                 self.break_if(op, homes)
             case tiles.STORE | tiles.ORDERED_STORE:
-                warp.synchronize()
-                if op.opcode is tiles.ORDERED_STORE:
-                    self.builder.effect(ops.FENCE, attribute="device")
-                pointers = op.operands[0].type
-                warp.sweep(pointers, lambda at: self.memory.store(op, at, *values.operands(op, at)))
+                self.store(op)
             case tiles.PRINT | tiles.ASSERT:
                 reports.report(warp, op, values.operands)
             case tiles.ATOMIC:
@@ -166,8 +163,12 @@ class _Lowering:
             self.builder.effect(ops.FENCE, attribute="block")
         if not op.result.type.shape:
             self.values.scalars[op.result] = self.values.compute(op, ())
-        elif op.result in self.kept or op.opcode not in FUSIBLE:
+        elif op.result in self.plan.filled_by_reader:
+            self.values.unfilled[op.result] = self.buffer(op.result)
+        elif op.result in self.plan.kept or op.opcode not in FUSIBLE:
             buffer = self.buffer(op.result)
+            if op.result not in self.homes:
+                buffer = buffer._replace(leading=leading_axis(op))
             self.fill([(op.result, buffer)])
             self.values.buffers[op.result] = buffer
 
@@ -226,6 +227,15 @@ class _Lowering:
         self.warp.known = known
         scalars = [self.values.element(value) for value, home in pairs if not home]
         self.builder.effect(ops.BREAK_IF, condition, *scalars)
+
+    def store(self, op: Op) -> None:
+        def visit(place: Place) -> None:
+            self.memory.store(op, place, *self.values.operands(op, place))
+
+        self.warp.synchronize()
+        if op.opcode is tiles.ORDERED_STORE:
+            self.builder.effect(ops.FENCE, attribute="device")
+        self.warp.sweep(op.operands[0].type, visit, leading_axis(op))
 
     def atomic(self, op: Op) -> None:
         warp, (home,), scalars = self.warp, self.homes_of(op.results), []

@@ -19,9 +19,9 @@ from lanewise.ir.expression import Expr, branch
 from lanewise.ir.nodes import Value
 from lanewise.ir.types import I64, Type
 from lanewise.passes.tiles.lowering.places import EVERYONE, LANES, Place, Warp, axes, pick, resized
+from lanewise.passes.tiles.lowering.views import MIN_RUN_BITS
 
 _MAX_STEP = 64
-_MIN_RUN_BITS = 3
 
 
 class Addresses:
@@ -74,7 +74,7 @@ class Addresses:
         lanes = self.warp.lanes
         axis = next((x for x in axes(tile.shape) if lanes[0] in pick(place, x)), range(0))
         along = tuple(bit for bit in lanes if bit in pick(place, axis))
-        return along if len(along) >= _MIN_RUN_BITS else tuple(x for x in lanes if x in place)
+        return along if len(along) >= MIN_RUN_BITS else tuple(x for x in lanes if x in place)
 
     def _parted(self, value: Value, ones: int) -> tuple[Linear, Linear]:
         """The terms that are the same along a run, and the others."""

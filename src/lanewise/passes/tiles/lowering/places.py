@@ -55,6 +55,15 @@ def complete(partial: Partial) -> Place:
     return pick(partial, range(len(partial)))
 
 
+def flattened(coordinates: Sequence[Place]) -> Place:
+    return tuple(bit for coordinate in reversed(coordinates) for bit in coordinate)
+
+
+def led_by(axis: range, bits: int) -> list[int]:
+    """The positions of a place, with those of one axis first."""
+    return [*axis, *(position for position in range(bits) if position not in axis)]
+
+
 def resized(number: Expr, type: Type) -> Expr:
     return Expr(number.builder, number.builder.resize(number.value, type))
 
@@ -64,6 +73,8 @@ class Buffer(NamedTuple):
 
     address: Value
     element: Type
+    leading: range = range(0)
+    """The axis that is fastest in memory, if that is not the last."""
 
     @property
     def stored_as(self) -> Type:
@@ -138,9 +149,11 @@ class Warp:
         else:
             visit(chosen)
 
-    def sweep(self, type: Type, visit: Callable[[Place], None]) -> None:
-        """Visits each place of a tile, in order."""
-        self.nest(axes(type.shape), self.in_lanes(width(type)), lambda x: visit(complete(x)))
+    def sweep(self, type: Type, visit: Callable[[Place], None], leading: range = range(0)) -> None:
+        """Visits each place of a tile: in order, unless the lanes are to run along another axis."""
+        lanes = dict(zip(led_by(leading, width(type)), self.lanes, strict=False))
+        loops = [*(axis for axis in axes(type.shape) if axis != leading), leading]
+        self.nest(loops, lanes, lambda chosen: visit(complete(chosen)))
         self.synchronize()
 
     def synchronize(self) -> None:
@@ -167,6 +180,7 @@ class Warp:
         return Buffer(self.builder.value(ops.ALLOC, type=GENERIC, attribute=allocation), element)
 
     def at(self, buffer: Buffer, place: Place) -> Value:
+        place = pick(place, led_by(buffer.leading, len(place)))
         offset = self.number(place, I64, buffer.element.size)
         return self.builder.value(ops.OFFSET, buffer.address, offset.value)
 
@@ -175,7 +189,7 @@ class Warp:
         return (~self.expr(stored).equals(0)).value if buffer.element is BOOL else stored
 
     def write(self, buffer: Buffer, place: Place, value: Value) -> None:
-        if place and place == self.lanes[: len(place)]:
+        if place and place == self.lanes[: len(place)] and not buffer.leading:
             place = self.lanes
         if buffer.element is BOOL:
             value = self.builder.value(ops.ZEXT, value, type=I8)

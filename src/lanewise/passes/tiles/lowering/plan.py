@@ -15,11 +15,13 @@ from lanewise.analysis.aliasing import Aliasing
 from lanewise.ir import ops, tiles
 from lanewise.ir.nodes import Kernel, Op, Region, Value
 from lanewise.ir.ops import Trait
+from lanewise.passes.tiles.lowering.views import leading_axis
 
 _REPEATING = (tiles.BROADCAST, tiles.GATHER, tiles.JOIN, tiles.CONCATENATE)
 _MOVING = (*_REPEATING, tiles.TRANSPOSE, tiles.SPLIT)
 _VIEWS = (tiles.RANGE, tiles.SPLAT, tiles.BROADCAST, tiles.RESHAPE, tiles.TRANSPOSE, tiles.SPLIT)
 FUSIBLE = (*_VIEWS, *_REPEATING, tiles.EACH, tiles.LOAD, ops.SELECT, ops.COPY)
+_VISITING_ALL = (tiles.FOLD, tiles.SCAN, tiles.STORE, tiles.EACH)
 _INDEXING = (tiles.ADD_POINTER, "arith.cmpi", "tt.bitcast", *tiles.CORE)
 _MAX_RECOMPUTED_OPS = 48
 
@@ -33,16 +35,23 @@ class _Reader(NamedTuple):
     repeats: bool
 
 
-def tiles_to_keep(kernel: Kernel) -> set[Value]:
+class Plan(NamedTuple):
+    kept: set[Value]
+    filled_by_reader: set[Value]
+    """Those of the kept that need no loop of their own, as their first reader's serves."""
+
+
+def make_plan(kernel: Kernel) -> Plan:
     planner = _Planner(kernel)
     planner.region(kernel.body)
-    return planner.kept
+    return planner.plan
 
 
 class _Planner:
     def __init__(self, kernel: Kernel) -> None:
         self.aliasing = Aliasing(kernel)
-        self.kept: set[Value] = set()
+        self.plan = Plan(set(), set())
+        self.order = {op: number for number, op in enumerate(kernel.body.walk())}
         self.readers: dict[Value, set[_Reader]] = defaultdict(set)
         self.cheap: dict[Value, int] = {}
         """The number of ops that it takes to compute an element again."""
@@ -60,21 +69,40 @@ class _Planner:
                 self.region(inner)
             readers = {_Reader(op, (), False)}
             if op.opcode in FUSIBLE and op.result.type.shape:
-                if op.result in self.cheap or self.has_one_reader(op, region, positions):
-                    readers = self.readers[op.result]
-                else:
-                    self.kept.add(op.result)
+                readers = self.place(op, region, positions) or readers
             for position, operand in enumerate(op.operands):
                 self.readers[operand] |= {_through(op, position, reader) for reader in readers}
 
-    def has_one_reader(self, op: Op, region: Region, positions: dict[Op, int]) -> bool:
-        if len(self.readers[op.result]) != 1:
-            return False
-        (reader,) = self.readers[op.result]
-        if reader.repeats or reader.op not in positions:
+    def place(self, op: Op, region: Region, positions: dict[Op, int]) -> set[_Reader]:
+        """The readers that will compute the op's elements."""
+        readers = self.readers[op.result]
+        if op.result in self.cheap or not readers:
+            return readers
+        reader, *others = sorted(readers, key=lambda x: self.order[x.op])
+        can_wait = not reader.repeats and self.can_wait(op, reader, region, positions)
+        if can_wait and not others:
+            return readers
+        self.plan.kept.add(op.result)
+        visits_all = reader.op.opcode in _VISITING_ALL and not reader.route
+        if (
+            can_wait
+            and visits_all
+            and others[0].op is not reader.op
+            and not leading_axis(reader.op)
+        ):
+            self.plan.filled_by_reader.add(op.result)
+            return {reader}
+        return set()
+
+    def can_wait(self, op: Op, reader: _Reader, region: Region, positions: dict[Op, int]) -> bool:
+        if reader.op not in positions:
             return False
         if op.opcode is not tiles.LOAD:
             return True
+        # Going across the pointers is slow in a tile, but far slower in the array itself.
+        turns = any(isinstance(x, Op) and x.opcode is tiles.TRANSPOSE for x in reader.route)
+        if turns or leading_axis(op) != leading_axis(reader.op):
+            return False
         passed = region.ops[positions[op] : positions[reader.op] + 1]
         is_ordered = any(x.has(Trait.ORDERS) for x in passed)
         return not is_ordered and not self.aliasing.may_write(passed, op.operands[0])

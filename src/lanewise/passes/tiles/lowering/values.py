@@ -11,7 +11,17 @@ from lanewise.ir.tiles import Combiner
 from lanewise.ir.types import I32
 from lanewise.passes.tiles.lowering.elements import compute, held_as, unsupported
 from lanewise.passes.tiles.lowering.memory import Memory
-from lanewise.passes.tiles.lowering.places import Buffer, Place, Warp, axes, bits_of, pick, resized
+from lanewise.passes.tiles.lowering.places import (
+    Buffer,
+    Place,
+    Warp,
+    axes,
+    bits_of,
+    flattened,
+    pick,
+    resized,
+)
+from lanewise.passes.tiles.lowering.views import source_place
 
 Combine = Callable[[Combiner, Sequence[Value]], Sequence[Value]]
 
@@ -21,6 +31,8 @@ class Values:
         self.warp, self.memory, self.combine = warp, memory, combine
         self.scalars: dict[Value, Value] = {}
         self.buffers: dict[Value, Buffer] = {}
+        self.unfilled: dict[Value, Buffer] = {}
+        """The next loop that reads one of these tiles visits all of it, and fills its buffer."""
 
     def element(self, value: Value, place: Place = ()) -> Value:
         if value.number is not None:
@@ -33,6 +45,9 @@ class Values:
             else:
                 assert value.op
                 made = self.compute(value.op, place)
+            if buffer := self.unfilled.pop(value, None):
+                self.warp.write(buffer, place, made)
+                self.buffers[value] = buffer
             self.warp.known[value, place] = made
         return self.warp.known[value, place]
 
@@ -56,11 +71,13 @@ class Values:
     def _computed(self, op: Op, place: Place) -> Value:
         warp, type = self.warp, op.result.type
         spelling: tiles.Spelling = op.attribute
-        if (source := self._source(op, place)) is not None:
+        if (source := source_place(op, place)) is not None:
             return self.element(op.operands[0], source)
         match op.opcode:
             case tiles.RANGE:
                 return (warp.number(place) + spelling.integer("start")).value
+            case tiles.GATHER:
+                return self._gathered(op, place)
             case tiles.JOIN | tiles.CONCATENATE:
                 is_join = op.opcode is tiles.JOIN
                 which, rest = (place[:1], place[1:]) if is_join else (place[-1:], place[:-1])
@@ -80,25 +97,10 @@ class Values:
         values = self.operands(op, place)
         return warp.builder.value(op.opcode, *values, type=held_as(type), attribute=spelling)
 
-    def _source(self, op: Op, place: Place) -> Place | None:
-        """For an op that only moves its first operand's elements, where this one comes from."""
-        own = axes(op.result.type.shape)
-        match op.opcode:
-            case tiles.SPLAT | tiles.RESHAPE | tiles.HINTED | ops.COPY:
-                return place
-            case tiles.SPLIT:
-                return bits_of(op.attribute.result, 1) + place
-            case tiles.BROADCAST:
-                extents = zip(own, op.operands[0].type.shape, strict=True)
-                parts = [pick(place, axis) for axis, extent in extents if extent > 1]
-            case tiles.TRANSPOSE:
-                order = op.attribute.integers("order")
-                parts = [pick(place, own[order.index(n)]) for n in range(len(own))]
-            case tiles.GATHER:
-                # Only the index's low bits are read, so it cannot lead out of the tile.
-                axis, parts = op.attribute.integer("axis"), [pick(place, x) for x in own]
-                index = resized(self.warp.expr(self.element(op.operands[1], place)), I32)
-                parts[axis] = bits_of(index.value, len(axes(op.operands[0].type.shape)[axis]))
-            case _:
-                return None
-        return tuple(bit for part in reversed(parts) for bit in part)
+    def _gathered(self, op: Op, place: Place) -> Value:
+        """Only the index's low bits are read, so it cannot lead out of the tile."""
+        (source, indices), axis = op.operands, op.attribute.integer("axis")
+        coordinates = [pick(place, own) for own in axes(indices.type.shape)]
+        index = resized(self.warp.expr(self.element(indices, place)), I32)
+        coordinates[axis] = bits_of(index.value, len(axes(source.type.shape)[axis]))
+        return self.element(source, flattened(coordinates))
