@@ -77,11 +77,11 @@ class Bench:
         return theirs, self.measure(f"{name}.ours", by_us, configuration, arguments())
 
     def spelling(self, pair: Pair, spelling: str) -> tuple[Figures, Figures]:
+        name, kernel = f"{pair.name}.{spelling}", pair.kernel(spelling)
         if pair.language == "cuda":
             by_vendor = partial(builds.by_nvcc, pair.text, spelling)
         else:
-            by_vendor = partial(builds.by_numba, *map(pair.namespace.get, (spelling, "SIGNATURE")))
-        name, kernel = f"{pair.name}.{spelling}", pair.kernel(spelling)
+            by_vendor = partial(builds.by_numba, kernel)
         return self.both(name, pair.text, by_vendor, kernel, pair.configuration, pair.arguments)
 
     def in_cuda_c(self, pair: Pair) -> Figures:

@@ -7,12 +7,11 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from benchmarks.cliffs import sass
 from lanewise.backend.nvidia import toolkit
 from lanewise.backend.resources import Resources
 from lanewise.explain.counters import count
+from lanewise.explain.numba_peer import compile_with_numba, frozen
 from lanewise.frontend.cxx.nvcc import find_nvcc
 
 TARGET = "sm_90"
@@ -73,23 +73,10 @@ def by_nvcc(source: str, entry: str, arguments: Sequence[Any]) -> Build:
     return Build(_nvcc_ptx(source), entry, arguments, "nvcc")
 
 
-def by_numba(function: Callable[..., None], signature: Any, arguments: Sequence[Any]) -> Build:
-    from numba import cuda
-    from numba.np.numpy_support import as_dtype
-
-    capability = divmod(int(TARGET.removeprefix("sm_")), 10)
-    # Numba asks the driver what to compile a device function for.
-    with mock.patch("numba.cuda.dispatcher.get_current_device") as device:
-        device().compute_capability = capability
-        ptx, _ = cuda.compile_ptx(function, signature, cc=capability, device=False)
-    parameters: list[Any] = []
-    for x, type in zip(arguments, signature, strict=True):
-        if isinstance(x, np.ndarray):
-            # An array's owner and parent come first, and a kernel reads neither.
-            parameters += [0, 0, x.size, x.itemsize, x, *x.shape, *x.strides]
-        else:
-            parameters.append(as_dtype(type).type(x))
-    return Build(ptx, re.findall(r"\.entry (\w+)", ptx)[0], parameters, "numba-cuda")
+def by_numba(kernel: Any, arguments: Sequence[Any]) -> Build:
+    accepted = [*kernel.accept(tuple(arguments)).values()]
+    ptx, entry, parameters = compile_with_numba(frozen(kernel), accepted, TARGET)
+    return Build(ptx, entry, parameters, "numba-cuda")
 
 
 def by_lanewise(kernel: Any, configuration: Configuration, arguments: Sequence[Any]) -> Build:

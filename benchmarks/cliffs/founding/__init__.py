@@ -49,14 +49,6 @@ def _in_cuda(
         )
 
 
-def _by_numba(source: str, name: str, arguments: Sequence[Any]) -> Build:
-    from numba import typeof
-
-    namespace: dict[str, Any] = {}
-    exec(source.replace("lanewise.types", "numba").replace("lanewise", "numba"), namespace)
-    return builds.by_numba(namespace[name].py_func, tuple(map(typeof, arguments)), arguments)
-
-
 def cases() -> Iterator[Case]:
     loops = "guarded", "entailed", "strided"
     yield from _in_cuda("guarded_loop", loops, ((4,), (256,)), (4, 100000), (4, 256))
@@ -67,7 +59,7 @@ def cases() -> Iterator[Case]:
         yield Case(
             f"founding/{name}.py",
             source,
-            partial(_by_numba, source, name),
+            partial(builds.by_numba, getattr(sgemm_bounds, name)),
             partial(getattr, sgemm_bounds, name),
             _SGEMM,
             partial(_arguments, *_MATRICES),

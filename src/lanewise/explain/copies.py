@@ -3,39 +3,63 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from lanewise.backend.gpu.code import WIDEST_ACCESS
+from lanewise.ir.arithmetic import Array
 from lanewise.runtime.gpu_targets import address_of
+from lanewise.runtime.nvidia.memory import GpuMemory
 
 _ALLOCATION = 256
 
 
-class Copy(NamedTuple):
-    value: Any
-    passed: Any
-    """The same memory, up to the next multiple of the widest access. Code may read that far."""
-
-
-def copied(parameters: Sequence[Any]) -> list[Copy]:
+def copied(values: Sequence[Any]) -> list[Any]:
     """Arrays that overlap still do, and each keeps its alignment up to the widest access."""
-    copies = [Copy(x, x) for x in parameters]
-    arrays = {n: x for n, x in enumerate(parameters) if isinstance(x, np.ndarray) and x.size}
+    arrays = {id(x): x for x in _arrays(values) if x.size}
+    copies = {}
     for low, high, members in _overlapping({n: byte_bounds(x) for n, x in arrays.items()}):
         room = np.zeros(high - low + 2 * _ALLOCATION, np.uint8)
         start = -address_of(room) % _ALLOCATION + low % WIDEST_ACCESS
         ctypes.memmove(address_of(room) + start, low, high - low)
         for n in members:
-            array = arrays[n]
-            first, end = (start + x - low for x in (address_of(array), byte_bounds(array)[1]))
-            value = np.ndarray(array.shape, array.dtype, room, first, array.strides)
-            padded = room[first : end + -(address_of(room) + end) % WIDEST_ACCESS]
-            copies[n] = Copy(value, padded if min(array.strides, default=0) >= 0 else value)
-    return copies
+            array, first = arrays[n], start + address_of(arrays[n]) - low
+            copies[n] = np.ndarray(array.shape, array.dtype, room, first, array.strides)
+    return [_mapped(value, lambda array: copies.get(id(array), array)) for value in values]
+
+
+def padded(value: Any) -> Any:
+    """The bytes of a copy, up to the next multiple of the widest access. Code may read that far."""
+
+    def pad(array: Array) -> Array:
+        if not array.size or min(array.strides, default=0) < 0:
+            return array
+        assert isinstance(array.base, np.ndarray)
+        low, high = byte_bounds(array)
+        return array.base[low - address_of(array.base) :][: high - low + -high % WIDEST_ACCESS]
+
+    return _mapped(value, pad)
+
+
+def is_on_host(values: Sequence[Any]) -> bool:
+    return not any(isinstance(array, GpuMemory) for array in _arrays(values))
+
+
+def _arrays(values: Sequence[Any]) -> Iterator[Array]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from _arrays(value)
+        elif isinstance(value, np.ndarray):
+            yield value
+
+
+def _mapped(value: Any, change: Callable[[Array], Array]) -> Any:
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(_mapped(item, change) for item in value)
+    return change(value) if isinstance(value, np.ndarray) else value
 
 
 def _overlapping(spans: dict[int, tuple[int, int]]) -> list[tuple[int, int, list[int]]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,59 +12,38 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import Dim3, Location
-from lanewise.explain.copies import copied
-from lanewise.explain.probes import Probes, Reading, run_only
-from lanewise.frontend.cxx import read_ptx
-from lanewise.frontend.ptx import Program
-from lanewise.frontend.ptx.syntax import Function, Instruction
+from lanewise.explain.copies import copied, padded
+from lanewise.explain.probes import LANES, Probes, Reading, run_only
+from lanewise.explain.profile import Profile, Sample
+from lanewise.explain.requests import Addresses, Requests
+from lanewise.frontend.ptx import Program, parse
+from lanewise.frontend.ptx.accesses import WINDOW_BYTES, WINDOWS
+from lanewise.frontend.ptx.syntax import TYPES, VECTORS, Function, Instruction
+from lanewise.ir.arithmetic import Array
 from lanewise.ir.nodes import Kernel
 from lanewise.passes import tidy
 from lanewise.passes.launch_facts import apply_facts
 from lanewise.runtime.geometry import read_geometry
-from lanewise.runtime.gpu_weights import Cost, cost_of, is_access, is_atomic, is_integer, space_of
+from lanewise.runtime.gpu_weights import cost_of, is_access, is_atomic, is_integer, space_of
 from lanewise.runtime.modules import Module, ModuleKernel
 from lanewise.runtime.options import options
 from lanewise.runtime.variants import Specialization
 
-
-@dataclass(frozen=True)
-class Count:
-    """What one instruction did, in the blocks that ran."""
-
-    instruction: Instruction
-    location: Location
-    reading: Reading
-
-    @property
-    def cost(self) -> Cost:
-        return cost_of(self.instruction)
-
-    @property
-    def work(self) -> int:
-        runs, lanes, repeats, _ = self.reading
-        if not is_atomic(self.instruction):
-            return self.cost.weight * runs
-        # The assembler combines a warp's integer atomics on one address.
-        return self.cost.weight * (lanes - (repeats if is_integer(self.instruction) else 0))
+_PTX = "<PTX>"
 
 
 @dataclass(frozen=True)
 class Counters:
-    counts: list[Count]
-    """For each instruction that ran and is not free."""
+    profile: Profile
+    """Of the whole launch: a sample of its blocks is scaled up."""
     blocks: int
     counted_blocks: int
     results: list[Any]
     """The parameters as those blocks left them."""
 
     @property
-    def scale(self) -> float:
-        return self.blocks / self.counted_blocks
-
-    @property
     def work(self) -> float:
-        """Of the whole launch."""
-        return self.scale * sum(count.work for count in self.counts)
+        return self.profile.work
 
 
 def count(
@@ -73,14 +52,18 @@ def count(
     configuration: tuple[Any, ...],
     parameters: Sequence[Any],
     *,
+    variables: Iterable[tuple[str, Array]] = (),
+    source_name: Callable[[str], str | None] = str,
     max_blocks: int | None = None,
     addresses: bool = False,
 ) -> Counters:
     """Launches `entry[configuration](*parameters)`, on copies of the arrays.
 
-    A grid of over `max_blocks` is sampled. `addresses` keeps a sample of each access's requests.
+    `variables` are the bytes of the module's own. `source_name` says what to call a file that the
+    PTX's lines are in, or None if it is a library's. A grid of over `max_blocks` is sampled.
+    `addresses` keeps a sample of each access's requests.
     """
-    module = read_ptx(ptx, "<PTX>").module
+    module = parse(ptx, _PTX, source_name)
     kernel, grid = module.kernels[entry], read_geometry(configuration).grid
     functions = Program(module).reached(kernel)
     locations, blocks = _locations(functions), _sample(grid, max_blocks, functions)
@@ -90,21 +73,47 @@ def count(
     if len(blocks) < math.prod(grid):
         run_only(kernel, blocks)
     module.variables.append(probes.records)
-    loaded = Module("<PTX>", Program(module))
+    loaded, copies = Module(_PTX, Program(module)), copied(parameters)
+    for name, data in variables:
+        if any(variable.name == name for variable in module.variables):
+            loaded.variable(name, np.uint8)[:] = data
     probed = loaded[entry]
-    probed.optimized = partial(_as_written, probed)  # type: ignore[method-assign, assignment]
-    copies = copied(parameters)
-    with options(device="cpu", warp_size=32, check=False, threads=1):
-        probed[configuration](*(copy.passed for copy in copies))
-    words = loaded.variable(probes.records.name, np.int64)
-    readings = ((probe, probe.read(words)) for probe in probes.placed)
-    counts = [
-        Count(instruction, locations[instruction], reading)
-        for probe, reading in readings
+    probed.optimized = partial(_as_written, probed)  # type: ignore[method-assign]
+    with options(device="cpu", warp_size=LANES, check=False, threads=1):
+        probed[configuration](*map(padded, copies))
+    words, scale = loaded.variable(probes.records.name, np.int64), math.prod(grid) / len(blocks)
+    samples = [
+        _counted(instruction, locations[instruction], reading, scale)
+        for probe in probes.placed
+        if (reading := probe.read(words)).runs
         for instruction in probe.instructions
-        if reading.runs
     ]
-    return Counters(counts, math.prod(grid), len(blocks), [copy.value for copy in copies])
+    return Counters(Profile(samples), math.prod(grid), len(blocks), copies)
+
+
+def _counted(instruction: Instruction, where: Location, reading: Reading, scale: float) -> Sample:
+    runs, lanes, repeats, addresses = reading
+    cost, turns = cost_of(instruction), runs
+    if is_atomic(instruction):
+        # Lanes take turns, but the assembler combines a warp's integer atomics on one address.
+        turns = lanes - (repeats if is_integer(instruction) else 0)
+    requests = _requests(instruction, addresses) if addresses.size else None
+    work = cost.weight * turns * scale
+    return Sample(where, cost, runs * scale, lanes / runs / LANES, work, requests)
+
+
+def _requests(access: Instruction, addresses: Addresses) -> Requests | None:
+    space = space_of(access)
+    if space == "generic":
+        window = addresses.max() // WINDOW_BYTES * WINDOW_BYTES
+        space = next((name for name, start in WINDOWS.items() if start == window), "global")
+    requests = Requests(space, width_of(access), addresses, is_atomic(access))
+    return None if space == "local" else requests
+
+
+def width_of(access: Instruction) -> int:
+    size = next((TYPES[x].size for x in access.modifiers if x in TYPES), 16)
+    return size * next((VECTORS[x] for x in access.modifiers if x in VECTORS), 1)
 
 
 def _as_written(probed: ModuleKernel, specialization: Specialization, *_: object) -> Kernel:
@@ -122,7 +131,7 @@ def _locations(functions: list[Function]) -> dict[Instruction, Location]:
     for function in functions:
         caller = call_sites.get(function.name)
         for instruction in function.instructions:
-            is_foreign = instruction.in_library or instruction.location.file == "<PTX>"
+            is_foreign = instruction.in_library or instruction.location.file == _PTX
             found[instruction] = caller if caller and is_foreign else instruction.location
             call_sites.setdefault(instruction.callee, found[instruction])
     return found

@@ -9,11 +9,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lanewise.explain.requests import Addresses
 from lanewise.frontend.ptx.step import Step, handles
 from lanewise.frontend.ptx.syntax import (
     B64,
@@ -22,6 +23,7 @@ from lanewise.frontend.ptx.syntax import (
     Immediate,
     Instruction,
     Label,
+    Operand,
     Register,
     Variable,
 )
@@ -47,8 +49,7 @@ class Reading(NamedTuple):
     """How many lanes were active, over all runs."""
     repeats: int
     """Where all the lanes of a run gave one address, how many of them were not the first."""
-    addresses: np.ma.MaskedArray[Any, Any]
-    """A row for each sampled request, with inactive lanes masked."""
+    addresses: Addresses
 
 
 @dataclass
@@ -100,14 +101,14 @@ class Probes:
             return False
         return self._sample_addresses or is_atomic(instruction)
 
-    def _place(self, before: Instruction, capacity: int = 0, *address: Any) -> Instruction:
+    def _place(self, before: Instruction, capacity: int = 0, *address: Operand) -> Instruction:
         start = self.records.count or 0
         # One more request takes whatever the sample passes over.
         self.records.count = start + _HEAD + (capacity and capacity + 1) * _REQUEST
         self.placed.append(Probe(start, capacity, [before]))
-        operands = self.records, Immediate(start), Immediate(capacity), *address
+        operands: list[Operand] = [self.records, Immediate(start), Immediate(capacity), *address]
         guard = before.guard if address else None
-        return Instruction("lanewise_probe", (), operands, before.location, guard)
+        return Instruction("lanewise_probe", (), tuple(operands), before.location, guard)
 
 
 def run_only(kernel: Function, blocks: range) -> None:

@@ -1,0 +1,100 @@
+"""`lanewise explain`."""
+
+import re
+import runpy
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from lanewise.errors import Dim3, Error
+
+_STAND_IN = Path(__file__).with_name("startup") / "sitecustomize.py"
+
+
+def _option(*names: str, help: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, show_default=False, **more)
+
+
+def explain(
+    file: Annotated[Path, typer.Argument(help="CUDA C++, HIP or PTX, or a Python script to run.")],
+    arguments: Annotated[list[str] | None, typer.Argument(help="The script's, after --.")] = None,
+    kernel: Annotated[str | None, _option(help="Only the kernel of this name.")] = None,
+    against: Annotated[
+        str | None, _option(help="Compare with KERNEL, FILE or FILE:KERNEL.")
+    ] = None,
+    block: Annotated[str | None, _option(help="Such as 256 or 32x8, with no launch.")] = None,
+    target: Annotated[str | None, _option(help="Such as sm_80 or gfx942; else sm_90.")] = None,
+    blocks: Annotated[int, typer.Option(help="The most blocks to count.", min=1)] = 64,
+    include: Annotated[list[Path] | None, _option("-I", help="A folder of headers.")] = None,
+    define: Annotated[list[str] | None, _option("-D", help="A macro: NAME or NAME=VALUE.")] = None,
+    flags: Annotated[str, _option(help="Flags for nvcc.")] = "",
+    everything: Annotated[bool, _option("--all", help="Give the minor remarks too.")] = False,
+    as_json: Annotated[bool, _option("--json", help="Write JSON instead.")] = False,
+    html: Annotated[Path | None, _option(help="Also write a page to this file.")] = None,
+    strict: Annotated[bool, _option("--strict", help="Exit with 1 if anything costs.")] = False,
+) -> None:
+    """Say, line by line, what was fixed in each kernel and what still costs."""
+    # The other commands are spared these imports.
+    from lanewise import explain as tool
+    from lanewise.explain.explaining import default_target, report_on
+    from lanewise.explain.finder import Finder
+
+    try:
+        building = {"includes": include or (), "defines": define or (), "flags": flags}
+        finder = Finder(target or default_target(), _extents(block), building, arguments or [])
+        with _standing_in(), redirect_stdout(sys.stderr):
+            subjects = finder.find(file, kernel)
+            if against:
+                subjects = finder.pair(file, subjects, against)
+        reports = [report_on(subject, blocks) for subject in subjects]
+        is_costly = any(report.costs for report in reports)
+        if everything:
+            reports = [
+                replace(x, remarks=x.remarks + x.minor_remarks, minor_remarks=[]) for x in reports
+            ]
+        results: list[Any] = [tool.compare(*reports)] if against else reports
+        if html:
+            html.write_text(tool.to_html(*results), "utf-8", "replace")
+    except (Error, OSError) as error:
+        typer.echo(str(error), err=True)
+        raise typer.Exit(2) from None
+    if as_json:
+        typer.echo(tool.to_json(*results))
+    else:
+        tool.show(*results)
+    for problem in finder.problems:
+        typer.echo(problem, err=True)
+    if finder.problems or (strict and is_costly):
+        raise typer.Exit(2 if finder.problems else 1)
+
+
+def _extents(block: str | None) -> Dim3 | None:
+    if block is None:
+        return None
+    if not re.fullmatch(r"[0-9]{1,9}([x,][0-9]{1,9}){0,2}", block):
+        raise typer.BadParameter("write it as 256, 32x8 or 8x8x4", param_hint="--block")
+    x, y, z = (*map(int, re.split("[x,]", block)), 1, 1)[:3]
+    return x, y, z
+
+
+@contextmanager
+def _standing_in() -> Iterator[None]:
+    """As `lanewise run` does. Afterwards Numba is itself again, to be compared with."""
+    before = sys.meta_path.copy()
+    runpy.run_path(str(_STAND_IN))
+    added = [finder for finder in sys.meta_path if finder not in before]
+    try:
+        yield
+    finally:
+        for finder in added:
+            sys.meta_path.remove(finder)
+        for name, module in list(sys.modules.items()):
+            package, _, child = name.rpartition(".")
+            if name.startswith("numba") and getattr(module, "__loader__", None) in added:
+                del sys.modules[name]
+                vars(sys.modules.get(package, module)).pop(child, None)

@@ -1,0 +1,82 @@
+"""What only the text of a kernel tells: names and spellings that are gone from its IR."""
+
+from __future__ import annotations
+
+import linecache
+import re
+from collections.abc import Iterator
+
+from lanewise.errors import Location
+
+_REACH = 60
+"""How many lines back a declaration is looked for."""
+_POWER = re.compile(r"\bpowf?\s*\(")
+_BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]")
+_NUMBER = re.compile(r"(-?(?:\d+\.?\d*|\.\d+))[fF]?")
+
+
+def text_at(location: Location) -> str:
+    return linecache.getline(*location).rstrip()
+
+
+def code_at(location: Location) -> str:
+    """Without its comment."""
+    is_c = location.file.endswith((".cu", ".cuh", ".hip", ".h", ".hpp")) or ";" in text_at(location)
+    return text_at(location).partition("//" if is_c else "#")[0][:1000]
+
+
+def _earlier(location: Location) -> Iterator[Location]:
+    lines = range(location.line, max(location.line - _REACH, 0), -1)
+    return (Location(location.file, line) for line in lines)
+
+
+def c_parameters(kernel: Location) -> list[str]:
+    """The declaration of each, for a kernel that starts at this line."""
+    text = " ".join(code_at(Location(kernel.file, kernel.line + n)) for n in range(12))
+    listed = re.findall(r"\(([^()]*)\)", text.partition("{")[0])
+    return listed[-1].split(",") if listed else []
+
+
+def local_array_at(location: Location) -> str | None:
+    """The name of an array that this line of C indexes, and that is declared with a size."""
+    for name in re.findall(r"(\w+)\s*\[", code_at(location)):
+        declares = rf"(?<!return)(?<!else)[\w,] +{name}\s*(\[\w+\])+\s*[=;,]"
+        for text in map(code_at, _earlier(location)):
+            if re.search(declares, text) and not re.search(r"__(shared|constant|device)__", text):
+                return str(name)
+    return None
+
+
+def traced(location: Location, pattern: str) -> str | None:
+    """What matches on this line, or in an earlier assignment to a variable that it names."""
+    names = "|".join(re.findall(r"[A-Za-z_]\w*", code_at(location)))
+    values = (re.findall(rf"\b(?:{names}) = ([^,;]*)", code_at(x)) for x in _earlier(location))
+    texts = [code_at(location), *(value for found in values for value in found)]
+    return next((found[0] for text in texts if (found := re.search(pattern, text))), None)
+
+
+def field_write_before(location: Location, kernel: Location) -> Location | None:
+    """The last line of C, up to this one, that changes a field of a parameter."""
+    names = "|".join(name for x in c_parameters(kernel) for name in re.findall(r"\w+", x)[-1:])
+    changes = rf"\b({names})\.[\w.]+(\[[^]]*\])*\s*([-+*/|&^]?=(?!=)|\+\+|--)"
+    return next((x for x in _earlier(location) if re.search(changes, code_at(x))), None)
+
+
+def seed_of(location: Location) -> tuple[str, int] | None:
+    """A variable of this line that starts as a float64 literal, and the line that says so."""
+    for name in re.findall(r"[A-Za-z_]\w*", code_at(location)):
+        for earlier in _earlier(location):
+            if re.search(rf"(^|auto|double)\s*\b{name} = -?\d+\.?\d*;?\s*$", code_at(earlier)):
+                return name, earlier.line
+    return None
+
+
+def exponents_at(location: Location) -> Iterator[float]:
+    """The literal ones in this line's calls of C's `pow`."""
+    text = code_at(location)
+    for call in _POWER.finditer(text):
+        rest, inner = text[call.end() :], 1
+        while inner:
+            rest, inner = _BRACKETS.subn("", rest)
+        if number := _NUMBER.fullmatch(rest.partition(")")[0].rpartition(",")[2].strip()):
+            yield float(number[1])
