@@ -15,9 +15,10 @@ from lanewise.backend.cpu.abi import Worker
 from lanewise.backend.llvm import host
 from lanewise.backend.llvm.writer import Function, Module, Operand, i64
 from lanewise.errors import LaunchError
-from lanewise.runtime.cpu.records import SHARE_WORDS, Code, Config, Job, Pool
+from lanewise.runtime.cpu.jobs import is_null
+from lanewise.runtime.cpu.records import SHARE_WORDS, Code, Config, Job, Pool, Share
 from lanewise.runtime.cpu.survey import MAX_WORDS, Surveyor, type_word
-from lanewise.runtime.cpu.threads import Threads, is_null
+from lanewise.runtime.cpu.threads import Threads
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.options import MAX_THREADS
 
@@ -101,7 +102,11 @@ def _first_worker(
         blocks = f.binary("mul", blocks, extent)
     threads = f.intrinsic("smin", Config.THREADS.get(f, config), Code.MAX_THREADS.get(f, code))
     chunk = f.binary("udiv", blocks, f.binary("mul", threads, _CHUNKS_PER_THREAD))
+    repeats = f.compare("eq", blocks, Code.BRIEF_BLOCKS.get(f, code))
     settings = {
+        Job.CALLER: worker,
+        Job.RANGES: i64(1),
+        Job.REPEATS: f.resize(repeats, "i64"),
         Job.ENTRY: Code.ENTRY.get(f, code),
         Job.SCRATCH_BYTES: Code.SCRATCH_BYTES.get(f, code),
         Job.CODE: code,
@@ -115,7 +120,9 @@ def _first_worker(
         field.set(f, job, settings.get(field, i64(0)))
     Worker.PARAMETERS.set(f, worker, parameters)
     Worker.SHARED_BYTES.set(f, worker, shared_bytes)
-    Worker.FUEL.set(f, worker, Code.FIRST_FUEL.get(f, code))
+    Worker.FUEL.set(f, worker, f.select(repeats, i64(0), Code.FIRST_FUEL.get(f, code)))
+    for part, value in (Share.NUMBER, i64(0)), (Share.NEXT, i64(0)), (Share.END, blocks):
+        part.set(f, worker, value)
     Worker.JOB.set(f, worker, job)
     Worker.GENERAL.set(f, worker, Code.GENERAL.get(f, code))
     Worker.SUITED.set(f, worker, i64(0))

@@ -25,6 +25,7 @@ FIRST_FUEL = 1 << 16
 POLLS_UNTIL_HOT = 3
 POLLS_BETWEEN_REVIEWS = 64
 _MAX_HOT_COMPILATIONS = 4
+_MAX_BRIEF_POLLS = 256
 _TYPICAL_TEXT = 100_000
 """In bytes of LLVM IR. A longer kernel must run much longer to repay its hot code."""
 
@@ -46,6 +47,8 @@ class Loaded:
         length = len(code.general.llvm_ir) / _TYPICAL_TEXT
         self._fields[Code.POLLS_LEFT] = POLLS_UNTIL_HOT + int(length) ** 3
         self._fields[Code.FIRST_FUEL] = FIRST_FUEL
+        # Blocks that wait for earlier ones run best in one order.
+        self._fields[Code.MAX_BRIEF_POLLS] = 0 if code.resumable else _MAX_BRIEF_POLLS
 
     def _install(self, code: MachineCode) -> None:
         library, fields = host.load(code.binary, [code.entry]), self._fields

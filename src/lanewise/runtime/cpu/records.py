@@ -32,6 +32,9 @@ class Code(Field):
     POLLS_LEFT = 5
     """In general code, until that is reported."""
     FIRST_FUEL = 6
+    MAX_BRIEF_POLLS = 7
+    BRIEF_BLOCKS = 8
+    """Those of the last launch if it was brief, and else zero."""
 
 
 class Job(Field):
@@ -42,8 +45,8 @@ class Job(Field):
     THREADS = 2
     BLOCKS = 3
     CHUNK = 4
-    NEXT = 5
-    """The first block that no thread has taken."""
+    RANGES = 5
+    """How many threads have a range of blocks. If that is one, all take from the caller's."""
     LIMIT = 6
     """Blocks from here on need not run: a block that faulted, or -1 after an exception."""
     HELPERS = 7
@@ -55,6 +58,11 @@ class Job(Field):
     SIGNALS_CHECKED = 10
     """When, in seconds and sixteenths."""
     CODE = 11
+    CALLER = 12
+    POLLS = 13
+    """The caller's."""
+    REPEATS = 14
+    """Whether it is like a brief launch before it."""
 
 
 class Share(Field):
@@ -74,6 +82,10 @@ class Share(Field):
     START = FIRST + 10
     """A lock that is released to wake a helper, as the next is when it has finished."""
     DONE = FIRST + 11
+    NUMBER = FIRST + 12
+    NEXT = FIRST + 13
+    """The first block of its range that no thread has taken."""
+    END = FIRST + 14
 
 
 SHARE_WORDS = 48
