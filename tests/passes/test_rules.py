@@ -45,6 +45,8 @@ EXAMPLES = [
     ("eq", ("select", "p", ("select", "q", ("copy", 1), 2), 3), 2),
     ("select", ("lt", "a", 0), ("sub", 0, "a"), "a"),
     *[("select", ("lt", n, "a"), "a", ("sub", 0, "a")) for n in (0, -1)],
+    ("select", "p", ("select", "q", "a", "b"), "b"),
+    ("eq", ("and", ("xor", "a", "b"), 7), 0),
     ("lt", "small", "positive"),
     ("lt", ("or", "a", "b"), 0),
     ("lt", -1, ("or", "a", "b")),

@@ -258,6 +258,14 @@ class _Writer:
             self.line(f"{new} = {spare}")
         self.line(f"a += {old}[0] - {new}[1]")
 
+    def idiom_insertion(self):
+        v, p = self.filled(4, lambda n: self.cell("x", n)), self.declare(self.fresh("p"), 3)
+        with self.under("while", f"{p} > 0 and {v}[{p} - 1] > (g & 15)"):
+            self.line(f"{v}[{p}] = {v}[{p} - 1]")
+            self.line(f"{p} -= 1")
+        self.line(f"{v}[{p}] = g")
+        self.line(f"a += {v}[0] + {v}[1] * 3 + {v}[2] * 5 + {v}[3] * 7")
+
     def idiom_accumulator(self):
         cells = [
             self.cell("out", row) for row in self.rng.sample([0, 1, 3, "(m & 3)"], self.pick(1, 2))
@@ -292,7 +300,10 @@ class _Writer:
         with self.counting(
             k := self.fresh("k"), self.pick(0, 0, "g & 3"), f"({count})", self.pick(1, 1, 3), "<"
         ):
-            at = f"({k} // {divisor} * 5 + {k} % {divisor}) & 63"
+            plane = self.pick(
+                "", "", f" + {k} {self.pick('//', '%')} ({divisor} * {self.pick('m', 'big')})"
+            )
+            at = f"({k} // {divisor} * 5 + {k} % {divisor}{plane}) & 63"
             self.line(f"a = {self.wrapped(f'a * 3 + table[{at}]')}")
             if self.has_votes:
                 self.work(0)

@@ -53,6 +53,10 @@ def float_min(x: Array, y: Array) -> Array:
     return np.where((y < x) | np.isnan(x), y, x)
 
 
+def minimum_number(x: Array, y: Array) -> Array:
+    return np.where((x == y) & np.signbit(y), y, float_min(x, y))
+
+
 def float_max(x: Array, y: Array) -> Array:
     return np.where((y > x) | np.isnan(x), y, x)
 

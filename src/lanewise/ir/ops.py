@@ -209,6 +209,9 @@ COPYSIGN = _op("copysign", "F F -> F", np.copysign)
 # These pass over a NaN, and give the first of two equal operands.
 FMIN = _op("fmin", "F F -> F", arithmetic.float_min)
 FMAX = _op("fmax", "F F -> F", arithmetic.float_max)
+# So do these, but for them -0 is below +0, as for a GPU's own instructions.
+FMINNUM = _op("fminnum", "F F -> F", arithmetic.minimum_number, commutes=True)
+FMAXNUM = _op("fmaxnum", "F F -> F", lambda x, y: -arithmetic.minimum_number(-x, -y), commutes=True)
 
 MATH_FUNCTIONS = {
     **dict.fromkeys(("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "cbrt"), 1),

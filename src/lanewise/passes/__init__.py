@@ -21,12 +21,13 @@ from lanewise.passes.code_motion import place_pure_ops
 from lanewise.passes.counted_loops import count_loops
 from lanewise.passes.dead_code import remove_dead_code
 from lanewise.passes.dead_stores import drop_dead_stores
+from lanewise.passes.divided_counters import factor_divisors, nest_divided_counters
 from lanewise.passes.editing import rewrite
 from lanewise.passes.guards import guards_to_bounds
 from lanewise.passes.interior import split_full_loops, split_interior
 from lanewise.passes.invariant_accesses import hoist_invariants
 from lanewise.passes.narrowing import narrow_carried
-from lanewise.passes.periods import nest_divided_counters, unroll_by_period
+from lanewise.passes.periods import unroll_by_period
 from lanewise.passes.registers import (
     arrays_to_registers,
     branch_on_chosen_arrays,
@@ -37,6 +38,7 @@ from lanewise.passes.reloads import carry_reloads
 from lanewise.passes.simplify import simplify
 from lanewise.passes.split_loops import split_loops
 from lanewise.passes.strength_reduction import reduce_strength
+from lanewise.passes.sunk_stores import store_in_arms
 from lanewise.passes.tables import share_tables
 from lanewise.passes.twin_arms import merge_twin_arms
 from lanewise.passes.unroll import unroll
@@ -60,11 +62,13 @@ PASSES: tuple[Pass, ...] = (
     unswitch,
     # Private memory. Unrolling makes the indices constant that an array in registers needs.
     unroll,
+    store_in_arms,
     branch_on_chosen_arrays,
     arrays_to_registers,
     share_tables,
     bound_by_arrays,
     unroll_by_period,
+    factor_divisors,
     nest_divided_counters,
     split_loops,
     # The last resort for an array, once no loop can make its indices constant.
@@ -84,7 +88,7 @@ PASSES: tuple[Pass, ...] = (
     # This hides that two indices are a pass apart, which `carry_reloads` looks for.
     widen_indices,
 )
-ONCE = frozenset({bound_carried, split_full_loops, split_interior})
+ONCE = frozenset({bound_carried, factor_divisors, split_full_loops, split_interior})
 """These would find the same work again in what they leave."""
 GPU_ONLY = frozenset({merge_twin_arms, split_full_loops, split_interior})
 """The CPU's back end finds the interior by itself, and would gather through a chosen pointer."""

@@ -2,7 +2,7 @@
 
 Legal: nothing else in the loop can touch the cell, and nothing there lets another thread rely on
 seeing it. The cell is read early only if it is sure to be accessed, or was before the loop. It is
-written back only if the loop wrote it.
+written back only if the loop is sure to write it, or has changed it.
 """
 
 from __future__ import annotations
@@ -12,10 +12,10 @@ from collections import defaultdict
 from lanewise.analysis.known import Known
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import FALSE, TRUE, Kernel, Op, Region, Value
+from lanewise.ir.nodes import TRUE, Kernel, Op, Region, Value
 from lanewise.ir.ops import Trait
 from lanewise.ir.polling import may_wait
-from lanewise.ir.types import Type
+from lanewise.ir.types import Type, integer
 from lanewise.passes.cells import State, Use, promote
 from lanewise.passes.editing import if_any_pass, preceding, rewrite_loops
 from lanewise.passes.first_pass import foreseeable, run_early, shows_or_orders
@@ -38,16 +38,16 @@ def promote_accumulators(kernel: Kernel, known: Known) -> bool:
         with builder.inside(Region()) as arm:
             if reached := [op for op in early if op in firsts.values()]:
                 run_early(builder, loop, early, reached[-1])
-            state: State = {}
-            for address, uses in cells.items():
-                state[address] = builder.value(ops.LOAD, address, type=_type(uses[0]))
-                is_sure = any(op in early and op.opcode is ops.STORE for op in uses)
-                state[address, "written"] = TRUE if is_sure else FALSE
+            initial = {x: builder.value(ops.LOAD, x, type=_type(cells[x][0])) for x in cells}
+            state = State(initial.items())
             results, loop.results = loop.results, [Value(x.type, loop) for x in loop.results]
             arm.ops.append(loop)
             promote(arm, {op: _use(op) for uses in cells.values() for op in uses}, state)
             for address, uses in cells.items():
-                with builder.when(state[address, "written"]):
+                is_sure = any(op in early and op.opcode is ops.STORE for op in uses)
+                with builder.when(
+                    TRUE if is_sure else _differ(builder, initial[address], state[address])
+                ):
                     builder.effect(ops.STORE, address, state[address])
                 message = "this is now updated in a register, and stored once after the loop"
                 kernel.remark(uses[-1].location, "accumulator", message)
@@ -56,6 +56,12 @@ def promote_accumulators(kernel: Kernel, known: Known) -> bool:
         return True
 
     return rewrite_loops(kernel.body, edit)
+
+
+def _differ(builder: Builder, a: Value, b: Value) -> Value:
+    if a.type.kind != "int":
+        a, b = (builder.value(ops.BITCAST, x, type=integer(x.type.bits)) for x in (a, b))
+    return builder.value(ops.NOT, builder.value(ops.EQ, a, b))
 
 
 def _type(access: Op) -> Type:
@@ -93,6 +99,6 @@ def _use(op: Op) -> Use:
         builder.define(op.results, [state[address]])
 
     def store(builder: Builder, state: State) -> None:
-        state[address], state[address, "written"] = op.operands[1], TRUE
+        state[address] = op.operands[1]
 
-    return Use((), load) if op.results else Use((address, (address, "written")), store)
+    return Use((), load) if op.results else Use([address], store)

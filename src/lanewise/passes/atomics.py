@@ -19,7 +19,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, Kernel, Op, Region, Value, constant
 from lanewise.ir.ops import Trait
 from lanewise.ir.polling import may_wait
-from lanewise.ir.types import I32
+from lanewise.ir.types import I32, integer
 from lanewise.passes.cells import State, Use, promote
 from lanewise.passes.editing import conjuncts, rewrite
 
@@ -110,18 +110,22 @@ def combine_per_warp(kernel: Kernel, known: Known) -> bool:
     combinable = _combinable(known)
     if not combinable or polling_loops(kernel):
         return False
-    shared = {
-        op
-        for op in _in_many_lanes(kernel.body, known)
-        if op in combinable and _is_shared(op, known)
-    }
+    found = (op for op in _in_many_lanes(kernel.body, known) if op in combinable)
+    shared = {op: known.uniformity[op.operands[1]].uniform for op in found if _is_shared(op, known)}
+    """Each with whether all lanes add the same."""
 
     def edit(builder: Builder, op: Op) -> bool:
         if op not in shared:
             return False
         active = builder.value(ops.ACTIVEMASK)
-        total = builder.value(ops.REDUCE, active, op.operands[1], attribute=op.attribute)
-        leader = builder.resize(builder.value(ops.CTZ, active), I32)
+        lanes, total = builder.resize(active, integer(kernel.warp_size)), op.operands[1]
+        if op.attribute == "add" and shared[op]:
+            count = builder.resize(builder.value(ops.POPCOUNT, lanes), total.type)
+            total = builder.value(ops.MUL, total, count)
+        else:
+            total = builder.value(ops.REDUCE, active, total, attribute=op.attribute)
+        above = builder.resize(builder.value(ops.CLZ, lanes), I32)
+        leader = builder.value(ops.SUB, constant(I32, kernel.warp_size - 1), above)
         with builder.when(builder.value(ops.EQ, builder.value(ops.LANE_ID), leader)):
             builder.value(ops.ATOMIC, op.operands[0], total, attribute=op.attribute)
         message = "all of a warp's lanes update this one address, so one now does it for all"

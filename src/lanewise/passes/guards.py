@@ -89,7 +89,8 @@ def _to_step(builder: Builder, loop: Op, tested: _Test, known: Known) -> bool:
     if not sides or sides[1] in inside or not (parts := _remainder(sides[0], known)):
         return False
     (counter, period), wanted = parts, sides[1]
-    line = known.exact_line(counter, loop)
+    # A mask sees no wrapping.
+    line = (known.line if sides[0].made_by(ops.AND) else known.exact_line)(counter, loop)
     if line is None or line.step.number not in (1, -1) or period in inside:
         return False
     if not (truth or (period.number == 2 and wanted.number in (0, 1))):

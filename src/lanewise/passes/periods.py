@@ -1,11 +1,10 @@
-"""Reshapes a loop around the period of an index, so that the index needs no arithmetic.
+"""Unrolls a loop by the period of an index.
 
-A short period is unrolled: `ring[k % 3]`, a parity or a swap of two arrays is then a constant in
-each copy. A counter that is divided by an invariant becomes the counters of two nested loops.
+`ring[k % 3]`, a parity or a swap of two arrays is then a constant in each copy.
 
 Legal: the same passes run in the same order. Those left over after the last whole period run in a
 loop of their own, where lanes with different counts no longer meet. So a loop with a warp operation
-needs a uniform count and period.
+needs a uniform count.
 """
 
 from __future__ import annotations
@@ -21,7 +20,7 @@ from lanewise.ir.builder import Builder, loop_region
 from lanewise.ir.nodes import Kernel, Op, Value, constant
 from lanewise.ir.polling import sources
 from lanewise.ir.types import I64, LOCAL
-from lanewise.passes.editing import copy_pass, is_plain, rewrite_loops, run_of_passes, size
+from lanewise.passes.editing import copy_pass, rewrite_loops, run_of_passes, size
 
 MAX_PERIOD = 16
 MAX_SIZE_FOR_ARRAYS = 2048
@@ -118,66 +117,3 @@ def _left_over(builder: Builder, loop: Op, period: Value, carried: list[Value]) 
     done = builder.value(ops.MUL, builder.value(ops.FLOORDIV, count, period), period)
     passes = builder.value(ops.FLOORMOD, count, period)
     return run_of_passes(builder, loop, passes, carried, partial(builder.value, ops.ADD, done))
-
-
-def nest_divided_counters(kernel: Kernel, known: Known) -> bool:
-    def edit(builder: Builder, loop: Op) -> bool:
-        count, body = loop.operands[0], loop.regions[0]
-        divisions = [op for op in body.walk() if _divides_the_pass(op, loop, known)]
-        if not divisions or not is_plain(loop):
-            return False
-        divisor = divisions[0].operands[1]
-        if known.most_passes(loop) <= known.ranges[divisor].low:
-            return False
-        if not known.may_regroup(loop, [count, divisor]) or not known.uniformity[divisor].uniform:
-            return False
-        divisions = [op for op in divisions if op.operands[1] is divisor]
-        builder.define(loop.results, _nested(builder, loop, divisions, known))
-        message = "this divides the loop's counter, so the loop is now two nested ones"
-        kernel.remark(divisions[0].location, "division", message)
-        return True
-
-    return bool(known.by_opcode[ops.FLOORDIV] + known.by_opcode[ops.FLOORMOD]) and rewrite_loops(
-        kernel.body, edit
-    )
-
-
-def _divides_the_pass(op: Op, loop: Op, known: Known) -> bool:
-    if op.opcode not in (ops.FLOORDIV, ops.FLOORMOD) or op.operands[1] in known.inside(loop):
-        return False
-    line = known.exact_line(op.operands[0], loop)
-    is_pass = line is not None and (line.start.number, line.step.number) == (0, 1)
-    return is_pass and known.ranges[op.operands[1]].low >= 0
-
-
-def _nested(builder: Builder, loop: Op, divisions: list[Op], known: Known) -> list[Value]:
-    """A zero divisor gives zeros. So the rows are then one pass long, and are not counted."""
-    divisor, zero, one = (
-        builder.resize(divisions[0].operands[1], I64),
-        *(constant(I64, n) for n in (0, 1)),
-    )
-    width, (count, *initial) = builder.value(ops.MAX, divisor, one), loop.operands
-    room = builder.value(ops.SUB, builder.value(ops.MAX, count, zero), one)
-    rows = builder.value(ops.ADD, builder.value(ops.FLOORDIV, room, width), one)
-    is_whole = count.number and width.number and count.number % width.number == 0
-    with builder.inside(loop_region(initial)) as outer:
-        done = builder.value(ops.MUL, outer.arguments[0], width)
-        row = builder.value(
-            ops.SELECT, builder.value(ops.LT, zero, divisor), outer.arguments[0], zero
-        )
-        passes = (
-            width
-            if is_whole
-            else builder.value(ops.MIN, width, builder.value(ops.SUB, count, done))
-        )
-        decided: dict[Value, Value] = {}
-
-        def number(column: Value) -> Value:
-            for op in divisions:
-                answer = row if op.opcode is ops.FLOORDIV else column
-                decided[op.result] = builder.resize(answer, op.result.type)
-            return builder.value(ops.ADD, done, column)
-
-        results = run_of_passes(builder, loop, passes, outer.arguments[1:], number, decided)
-        builder.effect(ops.YIELD, *results)
-    return builder.loop(rows, initial, outer)

@@ -17,7 +17,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
 from lanewise.ir.ops import Trait
-from lanewise.passes.editing import rewrite
+from lanewise.passes.editing import conjuncts, rewrite
 
 _ACCESS_COST = 4
 _LOOP_FACTOR = 8
@@ -41,7 +41,7 @@ def merge_twin_arms(kernel: Kernel, known: Known) -> bool:
     for branch in branches:
         if branch in within or branch.has(Trait.CONVERGENT | Trait.OBSERVABLE):
             continue
-        if known.uniformity[branch.operands[0]].uniform:
+        if known.uniformity[branch.operands[0]].uniform or _cuts_the_grid(branch, known):
             continue
         merger = _Merger(branch)
         with suppress(_Unlike):
@@ -59,6 +59,18 @@ def merge_twin_arms(kernel: Kernel, known: Known) -> bool:
         return branch in merged
 
     return bool(merged) and rewrite(kernel.body, ops.IF, edit)
+
+
+def _cuts_the_grid(branch: Op, known: Known) -> bool:
+    """Whether it compares a thread's place in the grid with a limit, and so splits few warps."""
+
+    def is_cut(test: Value) -> bool:
+        sides = test.made_by(ops.LT) or test.made_by(ops.ULT)
+        variables = (x for side in sides for x in known.polynomials[side].variables)
+        return any(x.op and x.op.opcode is ops.BLOCK_IDX for x in variables)
+
+    ways = (conjuncts(branch.operands[0], truth) for truth in (True, False))
+    return any(all(is_cut(test) for test, _ in tests) for tests in ways)
 
 
 def _steps(region: Region) -> list[Op]:

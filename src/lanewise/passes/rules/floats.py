@@ -19,6 +19,8 @@ KEEP_PRECISION = (
     ops.FABS,
     ops.FMIN,
     ops.FMAX,
+    ops.FMINNUM,
+    ops.FMAXNUM,
     ops.COPYSIGN,
     ops.FLOOR,
     ops.CEIL,
@@ -122,9 +124,13 @@ def _by_a_power_of_two(c: Context, opcode: Opcode, type: Type, a: Value, b: Valu
 def _small_power(c: Context, opcode: Opcode, type: Type, x: Value, *rest: Value) -> Value | None:
     """Each is within the error that `pow` may have, and agrees with it on zeros and infinities."""
     exponent = rest[0].number if c.attribute == "pow" else None
-    if exponent not in (-1, 1, 2, 3, 4):
+    if exponent not in (-1, 0.5, 1, 2, 3, 4):
         return None
     c.remark("power", f"the power {exponent:g} is computed directly, with no call to `pow`")
+    if exponent == 0.5:
+        root = c.value(ops.SQRT, c.value(ops.FADD, x, constant(type, 0)))
+        is_lowest = c.value(ops.FEQ, x, constant(type, -math.inf))
+        return c.value(ops.SELECT, is_lowest, constant(type, math.inf), root)
     if exponent < 2:
         return x if exponent == 1 else c.value(ops.FDIV, constant(type, 1), x)
     square = c.value(ops.FMUL, x, x)

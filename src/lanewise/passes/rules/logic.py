@@ -7,7 +7,7 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Value, constant, is_undefined
 from lanewise.ir.ops import Opcode
 from lanewise.ir.types import BOOL, Type
-from lanewise.passes.rules.table import Context, rule
+from lanewise.passes.rules.table import Context, is_power_of_two, rule
 
 
 @rule(ops.COPY)
@@ -95,6 +95,28 @@ def _choice_of_constants(
     if not all(x.number is not None or x.made_by(ops.SELECT) for x in parts[1:]):
         return None
     return c.value(ops.SELECT, parts[0], *(c.value(ops.EQ, x, b) for x in parts[1:]))
+
+
+@rule(ops.EQ)
+def _same_low_bits(c: Context, opcode: Opcode, type: Type, a: Value, b: Value) -> Value | None:
+    """Undoes a trick of NVIDIA's front end, which hides that a test is periodic."""
+    mixed, mask = a.made_by(ops.AND) or (a, a)
+    if b.number != 0 or not mask.number or not is_power_of_two(mask.number + 1):
+        return None
+    parts = mixed.made_by(ops.XOR) if a.type is not BOOL else ()
+    return c.value(ops.EQ, *(c.value(ops.AND, part, mask) for part in parts)) if parts else None
+
+
+@rule(ops.SELECT)
+def _same_otherwise(
+    c: Context, _: Opcode, type: Type, test: Value, a: Value, b: Value
+) -> Value | None:
+    inner = a.made_by(ops.SELECT)
+    return (
+        c.value(ops.SELECT, c.value(ops.AND, test, inner[0]), inner[1], b)
+        if inner and inner[2] is b
+        else None
+    )
 
 
 @rule(ops.LT)
