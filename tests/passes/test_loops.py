@@ -87,6 +87,16 @@ def test_first_and_last_passes_are_peeled(x, out, counts, n):
 
 
 @marked
+def test_a_flag_for_the_first_pass_is_peeled(x, out, counts, n):
+    is_first = True
+    for k in range(n):
+        if is_first:  # +peel
+            out[cuda.grid(1)] = x[9]
+        is_first = False
+        out[cuda.grid(1)] += x[k]
+
+
+@marked
 def test_a_loop_is_not_split_where_lanes_would_part(x, out, counts, n):
     i = cuda.grid(1)
     for k in range(n):

@@ -190,6 +190,13 @@ class _Writer:
             self.line(f"{first} = 0")
             self.work(k)
 
+    def idiom_lagging(self):
+        at = self.declare(self.fresh("at"), self.pick(0, 0, 1, "d"))
+        with self.loop() as k:
+            self.line(f"a += table[{at} & 63]")
+            self.line(f"{at} = ({k} + 1) * {self.pick(3, 'd', 'big')}")
+        self.line(f"b += {at}")
+
     def idiom_window(self):
         radius, size = self.pick(1, 2, 3), self.pick("n", "n - m", "50")
         centre = self.pick("g", "g", "g + big", "g * 2 - d")

@@ -3,6 +3,7 @@
 import typer
 
 from lanewise.cli.compile import compile
+from lanewise.cli.explain import explain
 from lanewise.cli.run import run
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
@@ -18,3 +19,4 @@ app.command()(compile)
 app.command(context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True})(
     run
 )
+app.command()(explain)

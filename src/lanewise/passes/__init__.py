@@ -26,6 +26,7 @@ from lanewise.passes.editing import rewrite
 from lanewise.passes.guards import guards_to_bounds
 from lanewise.passes.interior import split_full_loops, split_interior
 from lanewise.passes.invariant_accesses import hoist_invariants
+from lanewise.passes.lagging import close_lagging_values
 from lanewise.passes.narrowing import narrow_carried
 from lanewise.passes.periods import unroll_by_period
 from lanewise.passes.registers import (
@@ -54,6 +55,7 @@ OBSERVER: ContextVar[Observer] = ContextVar("lanewise.observer", default=lambda 
 PASSES: tuple[Pass, ...] = (
     # Canonical form. Tests are solved for the number of the pass, so counters are closed first.
     close_counters,
+    close_lagging_values,
     count_loops,
     guards_to_bounds,
     # Before the arms drift apart, as they do once a pass knows which of them it is in.

@@ -11,7 +11,7 @@ wraps and each test holds. Lanes may part ways, so no warp operation or barrier 
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import groupby
@@ -103,7 +103,8 @@ class _Splitter:
         interior = reduce(partial(builder.value, ops.AND), tests)
         builder.define(effects, builder.branch(interior, *arms))
         message = "tests for the border are now made once, and the interior runs without them"
-        self.kernel.remark(builder.location, "interior", message)
+        written = Counter(x.value.op.location for family in families for x in family if x.value.op)
+        self.kernel.remark(max(written, key=written.__getitem__), "interior", message)
         return [*before, *builder.region.ops, *(op for op in span if op.opcode.pure), *after]
 
     def borders(self, op: Op) -> Iterator[_Border]:

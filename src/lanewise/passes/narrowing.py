@@ -33,8 +33,8 @@ def narrow_carried(kernel: Kernel, known: Known) -> bool:
             return False
         after = Builder(location=op.location)
         for slot in slots[op]:
-            kind = "float64" if op.results[slot].type is F64 else "int64"
-            kernel.remark(op.location, "narrow", f"a {kind} here fits 32 bits, so it is kept in 32")
+            kind = "a float64" if op.results[slot].type is F64 else "an int64"
+            kernel.remark(op.location, "narrow", f"{kind} here fits 32 bits, so it is kept in 32")
             _narrow(builder, op, slot, after)
         builder.region.ops += [op, *after.region.ops]
         return True
