@@ -6,6 +6,7 @@ import os
 from collections.abc import Sequence
 
 from lanewise.analysis.ranges import Ranges
+from lanewise.backend.triton.loops import with_one_test
 from lanewise.errors import NOWHERE, CompileError
 from lanewise.ir import ops, tiles
 from lanewise.ir.builder import Builder
@@ -178,10 +179,8 @@ class _Writer:
 
     def tested_loop(self, op: Op) -> None:
         """The second region sees only what the first passes on, which the loop also gives."""
-        body, builder = op.regions[0], Builder(location=op.location)
-        (leaving, *others), read = body.breaks, {x for inner in body.walk() for x in inner.operands}
-        if others or op.operands[0].number != ops.FOREVER or body.arguments[0] in read:
-            raise CompileError("Triton has no loop that counts and breaks", location=op.location)
+        loop, builder = with_one_test(op), Builder(location=op.location)
+        body, (leaving,) = loop.regions[0], loop.regions[0].breaks
         position = body.ops.index(leaving)
         before, after = body.ops[:position], body.ops[position + 1 :]
         earlier = [*body.arguments[1:], *(x for inner in before for x in inner.results)]
@@ -192,5 +191,5 @@ class _Writer:
         test = self.region(body.arguments[1:], before + builder.region.ops, "scf.condition")
         taken = [x if x in earlier else Value(x.type) for x in passed]
         regions = test, self.region(taken, after, "scf.yield")
-        results = op.results + [Value(x.type) for x in passed[len(given) :]]
-        self.write(Spelling("scf.while"), op.operands[1:], results, regions)
+        results = op.results + [Value(x.type) for x in passed[len(op.results) :]]
+        self.write(Spelling("scf.while"), loop.operands[1:], results, regions)
