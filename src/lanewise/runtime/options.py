@@ -10,6 +10,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cache
 from typing import Any
 
+from lanewise.cache import FOLDER
 from lanewise.errors import Error
 
 MAX_THREADS = 1024
@@ -58,13 +59,17 @@ def current_options() -> Options:
 
 
 @contextmanager
-def options(**settings: Any) -> Iterator[Options]:
-    """Sets `device`, `warp_size`, `check` or `threads` for this thread's launches in a `with`."""
-    names = [field.name for field in fields(Options)]
+def options(
+    *, cache_dir: str | os.PathLike[str] | None = None, **settings: Any
+) -> Iterator[Options]:
+    """Sets `device`, `warp_size`, `check`, `threads` or `cache_dir` for this thread in a `with`."""
+    names = [*(field.name for field in fields(Options)), "cache_dir"]
     if unknown := sorted(settings.keys() - names):
         raise Error(f"there is no option `{unknown[0]}`", f"The options are: {', '.join(names)}.")
     token = _chosen.set(chosen := replace(current_options(), **settings))
+    folder = FOLDER.set(os.fspath(cache_dir) if cache_dir else FOLDER.get())
     try:
         yield chosen
     finally:
+        FOLDER.reset(folder)
         _chosen.reset(token)
