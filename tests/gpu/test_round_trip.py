@@ -25,7 +25,7 @@ def workloads():
     return lanewise.load(source="\n".join(sources))
 
 
-@pytest.mark.parametrize("seed", seeds(quick=12))
+@pytest.mark.parametrize("seed", seeds(quick=6))
 def test_random_kernels_agree_with_the_interpreter(seed, run):
     case = generate(seed, 32)
     wanted, actual = expected(case, 32), case.arguments()

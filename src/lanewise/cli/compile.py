@@ -74,7 +74,7 @@ def compile(
         if output and output.exists() and file.exists() and output.samefile(file):
             raise CompileError("the output would replace the source", "Give it another name.")
         gpu_target(target)
-        assumed = Assumptions(_shape(block), no_overlap, aligned, small, non_negative)
+        assumed = Assumptions(block_shape(block), no_overlap, aligned, small, non_negative)
         module = load(file, includes=include or (), defines=define or (), flags=flag or ())
         chosen = {name: module[name] for name in kernel or module}
         if not chosen:
@@ -93,7 +93,7 @@ def compile(
         typer.echo(f"{name}: {used}, code by {code.origin}", err=True)
 
 
-def _shape(block: str | None) -> Dim3:
+def block_shape(block: str | None) -> Dim3:
     if block is None:
         return ANY_BLOCK
     if not re.fullmatch(r"\d{1,9}([x,]\d{1,9})*", block, re.ASCII):

@@ -144,9 +144,11 @@ def device_array_like(ary: Any, stream: object = 0) -> DeviceArray:
 
 
 def as_cuda_array(obj: Any, sync: bool = True) -> DeviceArray:
-    """Another library's array on a GPU, with no copy. Its uses always wait for that library's."""
+    """Another library's array where kernels run, with no copy. Its uses wait for that library's."""
     if isinstance(obj, DeviceArray):
         return obj
+    if not is_on_gpu(obj) and hasattr(obj, "__dlpack__") and not prefers_gpu(current_options()):
+        return DeviceArray(np.from_dlpack(obj))
     if not is_on_gpu(obj):
         raise Error(f"a {type(obj).__name__} is not an array on a GPU", "Use `cuda.to_device`.")
     return DeviceArray(borrow(obj, "obj"))

@@ -84,11 +84,14 @@ class Dispatcher(ABC):
         """What the kernel's author asked of a GPU's back end."""
         return GpuOptions()
 
+    def launch_with(self, geometry: Geometry) -> Launch:
+        return Launch(self, geometry)
+
     def __getitem__(self, configuration: Any) -> Launch:
         try:
             return self._launches[configuration]
         except (KeyError, TypeError):
-            launch = Launch(self, read_geometry(configuration))
+            launch = self.launch_with(read_geometry(configuration))
         if len(self._launches) >= _MAX_REMEMBERED_LAUNCHES:
             self._launches.clear()
         with suppress(TypeError):

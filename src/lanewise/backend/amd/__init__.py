@@ -15,6 +15,7 @@ from lanewise.backend.gpu.machine import LEVEL, generating, machine
 from lanewise.backend.gpu.thread import write_kernel
 from lanewise.backend.llvm import pipeline
 from lanewise.backend.resources import Resources
+from lanewise.cache import cached
 from lanewise.ir.nodes import Kernel
 
 __all__ = ["ARCHITECTURES", "compile_for_amd", "linked", "resources_of"]
@@ -29,10 +30,13 @@ def compile_for_amd(kernel: Kernel, target: str, options: GpuOptions) -> GpuCode
     """Takes a tidy kernel, and lowers it in place."""
     generator = machine(_TRIPLE, target)
     text, interface = write_kernel(Amd(target, kernel, options))
-    with pipeline.parsed(text + _CODE_OBJECT, generator) as (module, _):
-        pipeline.optimize(module, generator, LEVEL, unroll=False)
-        llvm_ir = str(module)
-        asm, binary = _generated(module, generator)
+
+    def generate() -> tuple[str, str, bytes]:
+        with pipeline.parsed(text + _CODE_OBJECT, generator) as (module, _):
+            pipeline.optimize(module, generator, LEVEL, unroll=False)
+            return str(module), *_generated(module, generator)
+
+    llvm_ir, asm, binary = cached((text, target), generate)
     return GpuCode(target, asm, binary, resources_of(asm, target), interface, llvm_ir)
 
 

@@ -12,6 +12,7 @@ from lanewise.backend.nvidia import toolkit
 from lanewise.backend.nvidia.architectures import ARCHITECTURES, NEWEST_PTX
 from lanewise.backend.nvidia.instructions import Nvidia
 from lanewise.backend.nvidia.registers import assemble_within_a_step
+from lanewise.cache import cached
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel
 
@@ -30,13 +31,16 @@ def compile_for_nvidia(kernel: Kernel, target: str, options: GpuOptions) -> GpuC
     generator = machine("nvptx64-nvidia-cuda", target)
     text, interface = write_kernel(Nvidia(target, kernel, options))
     opcodes = {op.opcode for op in kernel.body.walk()}
-    with pipeline.parsed(text + _EXACT_ROOTS, generator) as (module, context):
-        if ops.MATH in opcodes:
-            toolkit.link_libdevice(module, context)
-        pipeline.optimize(module, generator, LEVEL, unroll=False)
-        llvm_ir = str(module)
-        with generating():
-            ptx = str(generator.emit_assembly(module))
+
+    def generate() -> tuple[str, str]:
+        with pipeline.parsed(text + _EXACT_ROOTS, generator) as (module, context):
+            if ops.MATH in opcodes:
+                toolkit.link_libdevice(module, context)
+            pipeline.optimize(module, generator, LEVEL, unroll=False)
+            with generating():
+                return str(module), str(generator.emit_assembly(module))
+
+    llvm_ir, ptx = cached((text, target, toolkit.version()), generate)
     ptx = _INLINE_ASM_MARKS.sub("", ptx)
     if opcodes.intersection(ops.VERBATIM):
         # LLVM cannot tell what version an author's own instructions need.

@@ -15,6 +15,7 @@ import llvmlite.binding as llvm
 
 from lanewise.backend.nvidia.architectures import ARCHITECTURES
 from lanewise.backend.resources import Resources
+from lanewise.cache import cached, stamp
 from lanewise.errors import CompileError
 
 INSTALL = "Install NVIDIA's tools with: pip install 'lanewise[cuda]'"
@@ -62,6 +63,14 @@ def link_libdevice(module: Any, context: Any) -> None:
 
 def run_ptxas(ptx: str, target: str, *options: str) -> tuple[bytes, str]:
     """The cubin, and what ptxas says of it."""
+    return cached((version(), ptx, target, *options), lambda: _run_ptxas(ptx, target, options))
+
+
+def version() -> object:
+    return stamp(_ptxas())
+
+
+def _run_ptxas(ptx: str, target: str, options: tuple[str, ...]) -> tuple[bytes, str]:
     with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
         Path(folder, "in.ptx").write_text(ptx, "utf-8")
         command = [_ptxas(), "--verbose", f"--gpu-name={target}", *options, "in.ptx", "-o", "out"]
