@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -76,6 +77,11 @@ class Spread(NamedTuple):
         return _spread(
             self.group, tuple(x * factor for x in self.offsets), modulus, self.residue * factor
         )
+
+    def with_bits(self, operator: Callable[[int, int], int], number: int, modulus: int) -> Spread:
+        """For a number below this one's modulus, which meets only the bits that are known."""
+        lanes = [operator(self.residue + offset, number) for offset in self.offsets]
+        return _spread(self.group, tuple(x - lanes[0] for x in lanes), modulus, lanes[0])
 
     def carries(self, modulus: int) -> tuple[int, ...]:
         """How many multiples of `modulus`, a factor of this one's, each lane is past the first."""

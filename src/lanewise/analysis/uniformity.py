@@ -21,6 +21,7 @@ from lanewise.ir.tiles import Spelling
 from lanewise.ir.types import BOOL, LOCAL
 
 MAX_LOOSE_OFFSET = 1 << 20
+_BITWISE = {ops.AND: int.__and__, ops.OR: int.__or__, ops.XOR: int.__xor__}
 
 
 class Uniformity:
@@ -173,9 +174,13 @@ class Uniformity:
                 return self._divided(op.operands[0], 1 << number)
             case ops.FLOORDIV if number is not None and number > 0:
                 return self._divided(op.operands[0], number)
-            case ops.AND if number is not None and 0 <= number < a.modulus:
-                lanes = [(a.residue + offset) & number for offset in a.offsets]
-                return Spread(a.group, tuple(x - lanes[0] for x in lanes), MAX_MODULUS, lanes[0])
+            case ops.AND | ops.OR | ops.XOR if number is not None and 0 <= number < a.modulus:
+                modulus = MAX_MODULUS if op.opcode is ops.AND else a.modulus
+                return a.with_bits(_BITWISE[op.opcode], number, modulus)
+            case ops.AND | ops.OR | ops.XOR if number is not None and a.between_multiples(
+                a.modulus
+            ):
+                return a.with_bits(_BITWISE[op.opcode], number % a.modulus, a.modulus)
             case ops.AND if number is not None and number > 0 and number & number + 1 == 0:
                 return a if a.between_multiples(number + 1) else None
         return None

@@ -2,22 +2,57 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+from typing import NamedTuple
+
 from lanewise.analysis.polynomials import Monomial
 from lanewise.analysis.spread import Spread
 from lanewise.analysis.uniformity import Uniformity
+from lanewise.backend.cpu.abi import PADDING
 from lanewise.backend.cpu.lanes import Lanes
 from lanewise.backend.llvm.writer import Operand, i64
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
-from lanewise.ir.types import LOCAL, SHARED
+from lanewise.ir.types import GENERIC, LOCAL, SHARED
 
 CACHE_LINE = 64
+MIN_RUN = 4
+"""Fewer consecutive lanes are not worth a vector access."""
+_MAX_DENSE_STRIDE = 4
+
+
+class Piece(NamedTuple):
+    """Lanes whose elements are so near each other that a few vectors cover them all."""
+
+    lanes: range
+    places: list[int]
+    """How many elements each lane is past the lowest."""
+
+    @property
+    def lowest(self) -> int:
+        return self.lanes[self.places.index(0)]
 
 
 def in_scratch(address: Value) -> bool:
-    return address.type is SHARED or address.type is LOCAL
+    while address.type is GENERIC and (parts := address.made_by(ops.OFFSET)):
+        address = parts[0]
+    is_allocated = (
+        address.type is GENERIC and address.op is not None and address.op.opcode is ops.ALLOC
+    )
+    return is_allocated or address.type is SHARED or address.type is LOCAL
 
 
+def is_padded(address: Value, spread: Spread) -> bool:
+    """Whether even the inactive lanes point into scratch memory, since an active one does."""
+    is_one_group = not spread.varying and spread.group == len(spread.offsets)
+    return (
+        is_one_group
+        and max(spread.offsets) - min(spread.offsets) < PADDING // 2
+        and in_scratch(address)
+    )
+
+
+@lru_cache(maxsize=256)
 def run_length(spread: Spread, size: int) -> int:
     """The most lanes in a row, from a multiple of that number, whose addresses are consecutive."""
     length = spread.group
@@ -29,10 +64,29 @@ def run_length(spread: Spread, size: int) -> int:
     return length
 
 
+def has_few_runs(spread: Spread, size: int) -> bool:
+    """Counting once those that several lanes share."""
+    firsts = range(0, len(spread.offsets), run_length(spread, size))
+    runs = {(lane // spread.group, spread.offsets[lane]) for lane in firsts}
+    return spread.uniform or 0 < len(runs) * MIN_RUN <= len(spread.offsets)
+
+
+def dense_pieces(spread: Spread, size: int, vector_bytes: int) -> list[Piece]:
+    """One for each register's worth of lanes, or none."""
+    count, pieces = min(spread.group, vector_bytes // size), []
+    for first in range(0, len(spread.offsets), count):
+        offsets = spread.offsets[first : first + count]
+        places = [(offset - min(offsets)) // size for offset in offsets]
+        if any(x % size for x in offsets) or not 0 < max(places) < _MAX_DENSE_STRIDE * count:
+            return []
+        pieces.append(Piece(range(first, first + count), places))
+    return pieces
+
+
 def is_scattered(spreads: Uniformity, access: Op) -> bool:
-    """Whether the lanes of a load, store or atomic go to memory one by one."""
-    spread, value = spreads[access.operands[0]], (access.results or access.operands)[-1]
-    return spread.varying or (not spread.flat and run_length(spread, value.type.size) == 1)
+    """Whether the lanes of a load or store go to memory one by one."""
+    spread, size = spreads[access.operands[0]], (access.results or access.operands)[-1].type.size
+    return not (has_few_runs(spread, size) or dense_pieces(spread, size, CACHE_LINE))
 
 
 def pointer_in(lanes: Lanes, address: Value, lane: int) -> Operand:

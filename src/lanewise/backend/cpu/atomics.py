@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from lanewise.backend.cpu.addresses import in_scratch
 from lanewise.backend.cpu.lanes import Lanes
 from lanewise.backend.llvm import arithmetic
@@ -12,32 +15,50 @@ from lanewise.ir.nodes import Op
 
 def emit_atomic(lanes: Lanes, op: Op) -> None:
     f, kind, element = lanes.f, op.attribute, arithmetic.element_of(op.result.type)
-    pickers = [lanes.picker(operand) for operand in op.operands]
+    pick_address, *pickers = (lanes.picker(operand) for operand in op.operands)
+
+    def plainly(pointer: Operand, lane: Operand) -> Operand:
+        old = f.load(element, pointer)
+        f.store(pointer, updated(f, kind, old, *(pick(lane) for pick in pickers)))
+        return old
 
     def one_lane(lane: Operand) -> Operand:
-        address, *operands = (pick(lane) for pick in pickers)
-        pointer = f.pointer(address)
+        pointer = f.pointer(pick_address(lane))
         if in_scratch(op.operands[0]):
-            old = f.load(element, pointer)
-            f.store(pointer, updated(f, kind, old, *operands))
-            return old
+            return plainly(pointer, lane)
         if kind in NATIVE_UPDATES:
-            return f.atomic(NATIVE_UPDATES[kind], pointer, *operands)
-        return _by_swapping(f, kind, pointer, operands)
+            return f.atomic(NATIVE_UPDATES[kind], pointer, pickers[0](lane))
+        with _swapping(f, pointer, element) as copy:
+            return plainly(copy, lane)
 
-    lanes.bind(op.result, lanes.gather(element, one_lane))
+    is_crowded = lanes.width > 1 and lanes.spreads[op.operands[0]].uniform
+    if is_crowded and op.result.type.kind == "float" and not in_scratch(op.operands[0]):
+        # The lanes take their turns on a copy, so each sum is rounded as it would be in memory.
+        with _swapping(f, f.pointer(lanes.scalar(op.operands[0])), element) as copy:
+            lanes.bind(op.result, lanes.gather(element, lambda lane: plainly(copy, lane)))
+    else:
+        lanes.bind(op.result, lanes.gather(element, one_lane))
 
 
-def _by_swapping(f: Function, kind: str, pointer: Operand, operands: list[Operand]) -> Operand:
-    """An update that changes nothing only reads, so spinning on a lock leaves its line shared."""
-    element = operands[0].element
+def emit_tally(lanes: Lanes, op: Op) -> None:
+    pick_address, pick_value = map(lanes.picker, op.operands)
+    tally = lanes.frame.tally(op.attribute, arithmetic.element_of(op.operands[1].type))
+    with lanes.each_lane(briefly=True) as lane:
+        tally.add(pick_address(lane), pick_value(lane))
+
+
+@contextmanager
+def _swapping(f: Function, pointer: Operand, element: str) -> Iterator[Operand]:
+    """Repeats an update of a copy until it can be swapped in.
+
+    An update that changes nothing only reads, so spinning on a lock leaves its line shared.
+    """
     size = bits_of(element) // 8
     word = f"i{8 * size}"
     with f.loop() as done:
         seen = f.value(word, f"load atomic {word}, {pointer} seq_cst, align {size}")
-        old = f.cast("bitcast", seen, element)
-        new = f.cast("bitcast", updated(f, kind, old, *operands), word)
+        yield (copy := f.variable(seen))
+        new = f.load(word, copy)
         f.jump_if(f.compare("eq", new, seen), done)
         outcome = f.value(f"{{{word}, i1}}", f"cmpxchg {pointer}, {seen}, {new} seq_cst seq_cst")
         f.jump_if(f.value("i1", f"extractvalue {outcome}, 1"), done)
-    return old

@@ -18,7 +18,7 @@ from lanewise.backend.cpu.addresses import is_scattered
 from lanewise.backend.cpu.control import counts, emit_ops, finished, work_per_pass
 from lanewise.backend.cpu.frame import Frame
 from lanewise.backend.cpu.lanes import Lanes, Parts
-from lanewise.backend.cpu.opcodes import ASSUME
+from lanewise.backend.cpu.opcodes import ASSUME, TALLY
 from lanewise.backend.cpu.pure import emit_pure
 from lanewise.backend.cpu.steady import emit_assumptions, is_steady_construct, steady_values
 from lanewise.backend.cpu.variables import Cell, Variable, assign_all
@@ -29,6 +29,7 @@ from lanewise.ir.ops import Trait
 
 # Unrolled over the warps, such a segment's tests of the thread index fold away.
 _MAX_UNROLLED_WORK = 160
+_MAX_UNROLLED_KERNEL = 1200
 
 
 class _Scope(NamedTuple):
@@ -69,6 +70,8 @@ class _BlockEmitter:
         self.frame, self.f, self.spreads = frame, frame.f, spreads
         self.lanes = Lanes(frame, spreads, self.fetch)
         self.steady = steady_values(frame.kernel)
+        size = sum(1 for _ in frame.kernel.body.walk())
+        self.is_small = frame.is_hot and size * frame.kernel.warps <= _MAX_UNROLLED_KERNEL
         self.of_block: dict[Value, Parts] = {}
         self.kept: dict[Value, Variable] = {}
         self.origins: dict[Value, _Origin] = {}
@@ -112,8 +115,9 @@ class _BlockEmitter:
         inner = [op for top in stretch for op in top.walk()]
         accesses = (op for op in inner if op.opcode.traits & (Trait.READS | Trait.WRITES))
         return (
-            len(inner) * self.frame.kernel.warps <= _MAX_UNROLLED_WORK
-            and all(op.opcode not in (ops.LOOP, ops.ATOMIC) for op in inner)
+            self.is_small
+            and len(inner) * self.frame.kernel.warps <= _MAX_UNROLLED_WORK
+            and all(op.opcode not in (ops.LOOP, ops.ATOMIC, TALLY) for op in inner)
             and not any(is_scattered(self.spreads, op) for op in accesses)
         )
 

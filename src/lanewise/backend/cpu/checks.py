@@ -21,7 +21,7 @@ def emit_check(lanes: Lanes, op: Op) -> None:
             lane = lanes.first(lanes.active)
             lanes.frame.fault(op, lane, pick_index(lane), pick_extent(lane))
             return
-        with lanes.each_lane(rarely=True) as lane:
+        with lanes.each_lane(briefly=True) as lane:
             own = pick_index(lane), pick_extent(lane)
             with f.when(f.compare("uge", *own), rarely=True):
                 lanes.frame.fault(op, lane, *own)

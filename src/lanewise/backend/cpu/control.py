@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from lanewise.backend.cpu.atomics import emit_atomic
+from lanewise.backend.cpu.atomics import emit_atomic, emit_tally
 from lanewise.backend.cpu.checks import emit_check
 from lanewise.backend.cpu.lanes import Lanes
-from lanewise.backend.cpu.memory import emit_load, emit_prefetch, emit_store
-from lanewise.backend.cpu.opcodes import PREFETCH, STREAM
+from lanewise.backend.cpu.loads import emit_load
+from lanewise.backend.cpu.opcodes import PREFETCH, STREAM, TALLY
 from lanewise.backend.cpu.pure import emit_pure
+from lanewise.backend.cpu.stores import emit_prefetch, emit_store
 from lanewise.backend.cpu.trace import emit_trace
 from lanewise.backend.cpu.variables import Variable, assign_all
 from lanewise.backend.cpu.warp_ops import emit_warp_op
@@ -41,6 +42,10 @@ def emit_ops(lanes: Lanes, stretch: Sequence[Op]) -> None:
             lanes.frame.fault(op, lanes.first(lanes.active), i64(0), i64(0))
         elif op.opcode is ops.FENCE and op.attribute != "block":
             f.do("fence seq_cst")
+        elif op.opcode is ops.SLEEP and op.operands[0].number != 0:
+            # It may be waiting for a block whose thread has no core.
+            f.call("i32", "sched_yield")
+            lanes.frame.spend(i64(_MAX_UNPOLLED_WORK))
         elif op.opcode not in (ops.FENCE, ops.SYNCWARP, ops.SLEEP):
             emit_warp_op(lanes, op)
 
@@ -192,6 +197,7 @@ _EMITTERS: dict[ops.Opcode, Callable[[Lanes, Op], None]] = {
     ops.LOAD: emit_load,
     ops.STORE: emit_store,
     STREAM: emit_store,
+    TALLY: emit_tally,
     ops.CHECK: emit_check,
     ops.ATOMIC: emit_atomic,
     ops.PRINT: _print,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.backend.cpu.abi import PADDING, Worker
+from lanewise.backend.cpu.tallies import Tally
 from lanewise.backend.llvm import arithmetic
 from lanewise.backend.llvm.host import Effort, Processor
 from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal
@@ -38,6 +39,8 @@ class Plan(NamedTuple):
     effort: Effort
     busiest: Container[Op] = ()
     """The ops that are worth long code."""
+    swapped: bool = False
+    """The kernel's x and y axes of the block are the launch's y and x."""
 
 
 class Frame:
@@ -45,6 +48,7 @@ class Frame:
 
     def __init__(self, kernel: Kernel, entry: str, plan: Plan, sites: list[Op]) -> None:
         self.kernel, self.processor, self.busiest = kernel, plan.processor, plan.busiest
+        self._swapped = plan.swapped
         self.is_hot = plan.effort in (Effort.FULL, Effort.PACKING)
         """Speed matters more than the time to compile."""
         # Packed into the widest vectors, a thread's own values need more shuffles than they save.
@@ -59,6 +63,7 @@ class Frame:
         self.block = self.warp = i64(0)
         self.block_index: list[Operand] = []
         self._stop, self._next_block = f.label(), f.label()
+        self._tallies: dict[tuple[str, str], Tally] = {}
         self._offsets: dict[Allocation, int] = {}
         self._static_bytes = self._bytes_per_warp = 0
         self._fuel = f.variable(Worker.FUEL.get(f, self.worker))
@@ -99,9 +104,14 @@ class Frame:
         """Ends the function, and gives the bytes of scratch that it needs besides the dynamic."""
         f = self.f
         Worker.FUEL.set(f, self.worker, f.load("i64", self._fuel))
-        f.return_early(literal("i1", 0))
-        f.begin(self._stop)
-        f.finish(literal("i1", 1))
+        with f.block() as end:
+            f.store(stopped := f.stack("i1"), literal("i1", 0))
+            f.jump(end)
+            f.begin(self._stop)
+            f.store(stopped, literal("i1", 1))
+        for tally in self._tallies.values():
+            tally.empty()
+        f.finish(f.load("i1", stopped))
         per_warp = _aligned(self._bytes_per_warp)
         size = self._static_bytes + per_warp * self.kernel.warps
         layout = {"warp_areas": self._static_bytes, "per_warp": per_warp, "dynamic": size}
@@ -171,6 +181,11 @@ class Frame:
             f.store(self._fuel, fuel)
             f.jump_if(f.compare("slt", fuel, 0), self._stop)
 
+    def tally(self, kind: str, element: str) -> Tally:
+        if (kind, element) not in self._tallies:
+            self._tallies[kind, element] = Tally(self.f, kind, element)
+        return self._tallies[kind, element]
+
     def has_blocks(self, count: int) -> Operand:
         f, (x, y, z) = self.f, self._grid
         with f.filling(self._invariants):
@@ -187,6 +202,12 @@ class Frame:
     def fault(self, op: Op, lane: Operand, index: Operand, extent: Operand) -> None:
         f = self.f
         thread = f.binary("add", f.binary("mul", self.warp, self.kernel.warp_size), lane)
+        if self._swapped:
+            y, x, z = (self.thread_index(thread, axis) for axis in range(3))
+            rows, columns, _ = self.kernel.block
+            thread = f.binary(
+                "add", f.binary("mul", f.binary("add", f.binary("mul", z, rows), y), columns), x
+            )
         details = self.site(op), self.block, thread, index, extent
         f.call("void", Worker.FAULT.get(f, self.worker, "ptr"), self.worker, *details)
         f.jump(self._stop)

@@ -170,10 +170,10 @@ class Lanes:
         self.active = before
 
     @contextmanager
-    def each_lane(self, rarely: bool = False) -> Iterator[Operand]:
-        """Runs scalar code for each active lane, lowest first."""
+    def each_lane(self, briefly: bool = False) -> Iterator[Operand]:
+        """Runs scalar code for each active lane, lowest first. `briefly` keeps it in one copy."""
         f = self.f
-        if self.active is self.everyone and not rarely:
+        if self.active is self.everyone and not briefly:
             with f.counting(i64(0), i64(self.width), Unrolling.EIGHTFOLD) as (lane, _):
                 yield lane
             return

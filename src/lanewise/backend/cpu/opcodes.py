@@ -31,3 +31,6 @@ PREFETCH = _effect("prefetch", "P")
 
 STREAM = replace(ops.STORE, name="stream", attribute=int)
 """A store of data that the caches could not hold, in a grid of at least that many blocks."""
+
+TALLY = replace(ops.ATOMIC, name="tally", result="")
+"""An integer atomic with no result, which may reach memory at any time before the launch ends."""

@@ -23,6 +23,8 @@ _PREDICATES = {
 _INTRINSICS = {
     **{op: op.name for op in (ops.UMIN, ops.UMAX, ops.FMA, ops.FABS, ops.SQRT, ops.COPYSIGN)},
     **{op: op.name for op in (ops.FLOOR, ops.CEIL, ops.RINT)},
+    ops.FMINNUM: "minimumnum",
+    ops.FMAXNUM: "maximumnum",
     ops.MIN: "smin",
     ops.MAX: "smax",
     ops.FTRUNC: "trunc",

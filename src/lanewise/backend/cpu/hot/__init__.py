@@ -10,20 +10,25 @@ from lanewise.backend.cpu import CpuCode, copy_of
 from lanewise.backend.cpu.code import MachineCode, generate, lower
 from lanewise.backend.cpu.frame import Plan
 from lanewise.backend.cpu.hot.assumptions import ALL_GUESSES
+from lanewise.backend.cpu.hot.axes import swap_axes
 from lanewise.backend.cpu.hot.late_checks import check_before_loops, check_before_wrapping
 from lanewise.backend.cpu.hot.locality import add_prefetches, interchange_loops, stream_stores
 from lanewise.backend.cpu.hot.probe import Probe
 from lanewise.backend.cpu.hot.samples import Launch, Samples
 from lanewise.backend.cpu.hot.speculation import share_passing, speculate
+from lanewise.backend.cpu.hot.tallies import tally_atomics
 from lanewise.backend.cpu.hot.unrolling import unroll_rounds, unroll_short_loops
 from lanewise.backend.cpu.hot.width import choose_width, set_width
 from lanewise.backend.cpu.known import KnownOnCpu
 from lanewise.backend.llvm.host import Effort
 from lanewise.ir.nodes import Kernel
 from lanewise.passes import tidy
+from lanewise.passes.accumulators import promote_accumulators
 from lanewise.passes.closed_forms import close_counters
 from lanewise.passes.code_motion import place_pure_ops
+from lanewise.passes.counted_loops import count_loops
 from lanewise.passes.dead_code import remove_dead_code
+from lanewise.passes.invariant_accesses import hoist_invariants
 from lanewise.passes.registers import arrays_to_registers
 
 
@@ -40,11 +45,18 @@ class HotCode:
 def compile_hot(code: CpuCode, launches: Sequence[Launch]) -> HotCode:
     """The code suits all the launches, and is tuned for the last."""
     kernel, processor = copy_of(code.source), code.general.plan.processor
+    swapped = False
     if not code.resumable:
-        _run(kernel, close_counters, unroll_rounds)
+        _run(kernel, close_counters)
+        # An inner loop's rounds may be counted only once the outer one is unrolled.
+        if _run(kernel, unroll_rounds):
+            _run(kernel, count_loops, unroll_rounds)
         speculate(kernel, Samples(launches))
         tidy(kernel)
-        _run(kernel, unroll_short_loops, arrays_to_registers)
+        _run(
+            kernel, unroll_short_loops, arrays_to_registers, hoist_invariants, promote_accumulators
+        )
+        swapped = swap_axes(Probe(kernel, launches[-1]))
         set_width(kernel, choose_width(kernel, processor, Probe(kernel, launches[-1])))
         _run(kernel, check_before_loops)
     lower(kernel)
@@ -56,13 +68,17 @@ def compile_hot(code: CpuCode, launches: Sequence[Launch]) -> HotCode:
     if not code.resumable:
         interchange_loops(probe, kernel.body)
         stream_stores(probe)
+        tally_atomics(probe)
         add_prefetches(probe)
     effort = Effort.FULL if kernel.warp_size > 1 else Effort.PACKING
-    plan = Plan(processor, effort, probe.busiest())
+    plan = Plan(processor, effort, probe.busiest(), swapped)
     return HotCode(generate(kernel, KnownOnCpu(kernel).uniformity, plan, code.sites), kernel)
 
 
-def _run(kernel: Kernel, *passes: Callable[[Kernel, Known], bool]) -> None:
+def _run(kernel: Kernel, *passes: Callable[[Kernel, Known], bool]) -> bool:
+    changed, known = False, KnownOnCpu(kernel)
     for step in passes:
-        if step(kernel, KnownOnCpu(kernel)):
+        if step(kernel, known):
             tidy(kernel)
+            changed, known = True, KnownOnCpu(kernel)
+    return changed

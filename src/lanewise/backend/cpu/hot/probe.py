@@ -5,8 +5,7 @@ The passes that ask are choosing between forms that compute the same, so the ans
 
 from __future__ import annotations
 
-import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -34,11 +33,11 @@ class Site(NamedTuple):
         return self.loops[-1] if self.loops else None
 
 
-def work_by_loop(sites: list[Site]) -> Counter[Op | None]:
+def work_by_loop(sites: list[Site]) -> dict[Op | None, float]:
     """In ops, without those of the loops within. None stands for all that is outside any."""
-    work: Counter[Op | None] = Counter()
+    work: dict[Op | None, float] = defaultdict(float)
     for site in sites:
-        work[site.loop] += round(site.times)
+        work[site.loop] += site.times
     return work
 
 
@@ -65,6 +64,8 @@ class Probe:
             match op and op.opcode:
                 case ops.THREAD_IDX if op:
                     return np.asarray(coordinates(threads, self.kernel.block)[op.attribute])
+                case ops.ALLOC:
+                    return np.zeros(len(threads))
                 case ops.LANE_ID:
                     return threads % warp_size
                 case ops.WARP_ID:
@@ -89,11 +90,19 @@ class Probe:
         """The ops of each loop that does a good part of the work."""
         sites = list(self.sites())
         work = work_by_loop(sites)
-        return {site.op for site in sites if work[site.loop] >= _BUSY_SHARE * work.total()}
+        return {site.op for site in sites if work[site.loop] >= _BUSY_SHARE * sum(work.values())}
 
-    def sites(self, region: Region | None = None, loops: tuple[Op, ...] = ()) -> Iterator[Site]:
-        times = math.prod(map(self.passes, loops))
-        for op in (region or self.kernel.body).ops:
+    def sites(self) -> Iterator[Site]:
+        return self._sites(self.kernel.body, (), 1)
+
+    def _sites(self, region: Region, loops: tuple[Op, ...], times: float) -> Iterator[Site]:
+        for op in region.ops:
             yield Site(op, loops, times)
-            for inner in op.regions:
-                yield from self.sites(inner, (*loops, op) if op.opcode is ops.LOOP else loops)
+            if op.opcode is ops.LOOP:
+                yield from self._sites(op.regions[0], (*loops, op), times * self.passes(op))
+            elif op.opcode is ops.IF:
+                # What the first pass does says little about the others.
+                truths = None if loops else self.numbers(op.operands[0])
+                shares = (1, 1) if truths is None else (truths.mean(), 1 - truths.mean())
+                for arm, share in zip(op.regions, shares, strict=True):
+                    yield from self._sites(arm, loops, times * share)

@@ -15,12 +15,12 @@ from lanewise.ir.ops import Trait
 from lanewise.passes.editing import rewrite, size
 from lanewise.passes.unroll import unrolled
 
-_MAX_SIZE = 400
+_MAX_SIZE = 600
 _MAX_PASSES = 16
 
 
 def unroll_rounds(kernel: Kernel, known: Known) -> bool:
-    """Gives each round of a tree or a scan a constant guard and distance."""
+    """Gives each round of a tree, a scan or a sorting network a constant guard and distance."""
 
     def is_in_rounds(loop: Op) -> bool:
         has_distance = any(x.type.kind == "int" and x.number is not None for x in loop.operands[1:])

@@ -29,6 +29,7 @@ _MIN_PACKED_RUN = 4
 
 # In cycles for one thread.
 _SCALAR_OP, _SCALAR_COSTLY_OP, _SCALAR_MATH = 0.25, 4.0, 12.0
+_LATENCY, _OVERLAPPED_PASSES = 4.0, 32
 _LANE_ACCESS, _MASKED_LANE_ACCESS = 1.2, 2.5
 
 
@@ -36,27 +37,36 @@ def choose_width(kernel: Kernel, processor: Processor, probe: Probe) -> int:
     sites, known = list(probe.sites()), KnownOnCpu(kernel)
     if any(_sees_warps(site.op) for site in sites):
         return kernel.warp_size
-    may_split = not _exchanges_in_warp(kernel.body, known, [])
-    loop = work_by_loop(sites).most_common(1)[0][0]
+    may_split = may_regroup(known)
+    work = work_by_loop(sites)
+    loop = max(work, key=work.__getitem__)
     carried = [x for x in loop.results if not known.uniformity[x].uniform] if loop else []
     lanes = processor.vector_bytes // 4
     state = sum(max(x.type.size // 4, 1) for x in carried)
     if may_split and loop and state > processor.vector_registers and _has_runs(loop, known):
         return 1
-    if may_split and sum(site.times * _scalar_gain(site, known, lanes) for site in sites) > 0:
+    if (
+        may_split
+        and sum(site.times * _scalar_gain(site, known, probe, lanes) for site in sites) > 0
+    ):
         return 1
     width = kernel.warp_size
-    if state and loop:
+    if state and loop and not loop.has(Trait.WAITS_FOR_BLOCK):
         width = min(lanes << max(_CHAINS_IN_FLIGHT // state, 1).bit_length() - 1, MAX_WIDTH)
         width = min(width, kernel.warp_size) if known.uniformity.splits_warp(loop) else width
         width = max(width, 16 if may_split else kernel.warp_size)
     elif kernel.block[0] < width:
         # Rows that are in one vector share their loads.
-        width = min(4 * lanes, MAX_WIDTH)
-        width = max(width, kernel.warp_size)
+        width = max(width, 4 * lanes)
     while width > kernel.warp_size and kernel.threads % width:
         width //= 2
     return width
+
+
+def may_regroup(known: Known) -> bool:
+    """Whether a warp's lanes need not run together."""
+    body = known.kernel.body
+    return not (any(map(_sees_warps, body.walk())) or _exchanges_in_warp(body, known, []))
 
 
 def _sees_warps(op: Op) -> bool:
@@ -98,10 +108,17 @@ def _has_runs(loop: Op, known: Known) -> bool:
     return followed * _MIN_PACKED_RUN >= len(places) * (_MIN_PACKED_RUN - 1) > 0
 
 
-def _scalar_gain(site: Site, known: Known, lanes: int) -> float:
+def _scalar_gain(site: Site, known: Known, probe: Probe, lanes: int) -> float:
     """How many cycles fewer the op takes one thread when it runs alone."""
     op, spreads = site.op, known.uniformity
-    if op.regions or not op.operands or op.opcode is ops.YIELD:
+    if op.opcode is ops.YIELD and site.loop and op is site.loop.regions[0].ops[-1]:
+        # Alone, a thread waits for its own sum. The next one starts early only after a short loop.
+        is_chain = (
+            any(x.type.kind == "float" for x in op.operands)
+            and probe.passes(site.loop) > _OVERLAPPED_PASSES
+        )
+        return min(_SCALAR_OP * len(site.loop.regions[0].ops) / 2 - _LATENCY, 0) if is_chain else 0
+    if op.regions or not op.operands:
         return 0
     diverges = any(map(spreads.splits_warp, site.loops))
     if op.opcode.traits & (Trait.READS | Trait.WRITES) and _is_scattered(op, known):
@@ -121,6 +138,13 @@ def _is_scattered(op: Op, known: Known) -> bool:
 
 def set_width(kernel: Kernel, width: int) -> None:
     """From here on, the kernel's warps are the threads that run in lockstep."""
+    if width != kernel.warp_size:
+        without_warps(kernel)
+        kernel.warp_size = width
+
+
+def without_warps(kernel: Kernel) -> None:
+    """Computes the numbers of the lane and the warp from the thread's index."""
 
     def from_thread_index(builder: Builder, op: Op) -> bool:
         thread = constant(I32, 0)
@@ -131,8 +155,5 @@ def set_width(kernel: Kernel, width: int) -> None:
         builder.define(op.results, [builder.value(opcode, thread, constant(I32, kernel.warp_size))])
         return True
 
-    if width != kernel.warp_size:
-        changed = [rewrite(kernel.body, x, from_thread_index) for x in (ops.LANE_ID, ops.WARP_ID)]
-        kernel.warp_size = width
-        if any(changed):
-            tidy(kernel)
+    if any([rewrite(kernel.body, x, from_thread_index) for x in (ops.LANE_ID, ops.WARP_ID)]):  # noqa: C419
+        tidy(kernel)

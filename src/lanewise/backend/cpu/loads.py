@@ -1,0 +1,96 @@
+"""A warp's loads.
+
+Consecutive addresses are vector accesses, and near ones are picked out of vectors. Gather
+instructions are not used: on AMD's processors they are slower than scalar code.
+"""
+
+from __future__ import annotations
+
+from lanewise.backend.cpu.addresses import (
+    Piece,
+    dense_pieces,
+    has_few_runs,
+    is_padded,
+    pointer_in,
+    run_length,
+)
+from lanewise.backend.cpu.lanes import Lanes
+from lanewise.backend.cpu.masking import by_fullness, can_mask, runs_of
+from lanewise.backend.llvm.arithmetic import element_of
+from lanewise.backend.llvm.writer import Operand, i64, literal
+from lanewise.ir.nodes import Op
+
+
+def emit_load(lanes: Lanes, op: Op) -> None:
+    f, frame, address, element = lanes.f, lanes.frame, op.operands[0], element_of(op.result.type)
+    spread, size = lanes.spreads[address], op.result.type.size
+    if spread.uniform:
+        pointer = f.pointer(lanes.scalar(address))
+        lanes.bind(op.result, f.load(element, pointer, invariant=frame.is_invariant(op)))
+        return
+    length, is_regular = run_length(spread, size), has_few_runs(spread, size)
+    pieces = [] if is_regular else dense_pieces(spread, size, frame.processor.vector_bytes)
+
+    def for_everyone() -> Operand:
+        if pieces:
+            return f.concatenate([_load_piece(lanes, op, piece) for piece in pieces])
+        return _load_each(lanes, op) if spread.varying else _load_runs(lanes, op, length)
+
+    def lane_by_lane() -> Operand:
+        pick = lanes.picker(address)
+        return lanes.gather(element, lambda lane: f.load(element, f.pointer(pick(lane))))
+
+    def masked() -> Operand:
+        mask, runs = lanes.to_vector(lanes.active), runs_of(lanes, address, length)
+        return f.concatenate([f.masked_load(at, f.permute(mask, run), element) for at, run in runs])
+
+    if (is_regular or pieces) and is_padded(address, spread):
+        lanes.bind(op.result, f.freeze(for_everyone()))
+    elif not (is_regular or pieces or op in frame.busiest):
+        lanes.bind(op.result, lane_by_lane())
+    else:
+        result, masks = f.variable(literal(element, 0, lanes.width)), can_mask(lanes, length, size)
+        by_fullness(
+            lanes,
+            lambda: f.store(result, for_everyone()),
+            lambda: f.store(result, masked() if masks else lane_by_lane()),
+            as_fast=masks and (frame.processor.has_masks or not frame.is_hot),
+        )
+        lanes.bind(op.result, f.load(element, result, lanes.width))
+
+
+def _load_each(lanes: Lanes, op: Op) -> Operand:
+    f, pick, element = lanes.f, lanes.picker(op.operands[0]), element_of(op.result.type)
+    return f.pack([f.load(element, f.pointer(pick(i64(lane)))) for lane in range(lanes.width)])
+
+
+def _load_runs(lanes: Lanes, op: Op, length: int) -> Operand:
+    """Loads each distinct run once, and deals the elements out to the lanes."""
+    f, address, element = lanes.f, op.operands[0], element_of(op.result.type)
+    spread, invariant = lanes.spreads[address], lanes.frame.is_invariant(op)
+    places: dict[tuple[int, int], int] = {}
+    loaded: list[Operand] = []
+    order: list[int] = []
+    for first in range(0, lanes.width, length):
+        place = places.setdefault((first // spread.group, spread.offsets[first]), len(places))
+        if place == len(loaded):
+            pointer = pointer_in(lanes, address, first)
+            loaded.append(f.load(element, pointer, length if length > 1 else 0, invariant))
+        order += range(place * length, (place + 1) * length)
+    if length > 1:
+        return f.permute(f.concatenate(loaded), order)
+    # Put so, a value that fills a register is a broadcast straight from memory.
+    if (group := spread.flat_group()) > 1:
+        return f.concatenate([f.splat(loaded[place], group) for place in order[::group]])
+    return f.permute(f.pack(loaded), order)
+
+
+def _load_piece(lanes: Lanes, op: Op, piece: Piece) -> Operand:
+    """Reads nothing before the first of the lanes' elements, or after the last."""
+    f, element, span = lanes.f, element_of(op.result.type), max(piece.places) + 1
+    start = pointer_in(lanes, op.operands[0], piece.lowest)
+    length = min(1 << span.bit_length() - 1, len(piece.lanes))
+    firsts = [min(first, span - length) for first in range(0, span, length)]
+    vectors = [f.load(element, f.index(start, element, first), length) for first in firsts]
+    order = [x // length * length + x - firsts[x // length] for x in piece.places]
+    return f.permute(f.concatenate(vectors), order)

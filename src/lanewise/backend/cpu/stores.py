@@ -1,0 +1,111 @@
+"""A warp's stores and prefetches.
+
+Only active lanes' bytes are ever written, except in scratch memory, which one thread owns.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+
+from lanewise.backend.cpu.addresses import (
+    CACHE_LINE,
+    MIN_RUN,
+    Piece,
+    dense_pieces,
+    is_padded,
+    pointer_in,
+    run_length,
+)
+from lanewise.backend.cpu.lanes import Lanes
+from lanewise.backend.cpu.masking import by_fullness, can_mask, runs_of
+from lanewise.backend.cpu.opcodes import STREAM
+from lanewise.backend.llvm.writer import Operand
+from lanewise.ir.nodes import Op
+
+
+def emit_store(lanes: Lanes, op: Op) -> None:
+    f, frame, (address, value) = lanes.f, lanes.frame, op.operands
+    spread, size = lanes.spreads[address], value.type.size
+    length, blends = run_length(spread, size), is_padded(address, spread)
+
+    def lane_by_lane() -> None:
+        pick_address, pick_value = lanes.picker(address), lanes.picker(value)
+        with lanes.each_lane() as lane:
+            f.store(f.pointer(pick_address(lane)), pick_value(lane))
+
+    def whole() -> None:
+        vector = lanes.vector(value)
+        parts = [(at, f.permute(vector, run)) for at, run in runs_of(lanes, address, length)]
+        with f.block() as done:
+            if op.opcode is STREAM and length * size % CACHE_LINE == 0:
+                _stream(lanes, op, parts, done)
+            for at, part in parts:
+                f.store(at, part)
+
+    def masked() -> None:
+        vector, mask = lanes.vector(value), lanes.to_vector(lanes.active)
+        for at, run in runs_of(lanes, address, length):
+            _store_some(lanes, at, f.permute(mask, run), f.permute(vector, run), blends)
+
+    has_masks = frame.processor.has_masks
+    if spread.uniform and lanes.spreads[value].uniform:
+        f.store(f.pointer(lanes.scalar(address)), lanes.scalar(value))
+    elif length >= MIN_RUN and (blends or can_mask(lanes, length, size)):
+        is_cheap = not frame.is_hot if blends else has_masks and op.opcode is not STREAM
+        by_fullness(lanes, whole, masked, as_fast=is_cheap)
+    elif length >= MIN_RUN:
+        by_fullness(lanes, whole, lane_by_lane)
+    elif (blends or has_masks) and (pieces := _separate_pieces(lanes, op)):
+        vector, mask = lanes.vector(value), lanes.to_vector(lanes.active)
+        for piece in pieces:
+            _store_piece(lanes, op, piece, vector, mask, blends)
+    else:
+        lane_by_lane()
+
+
+def _store_some(lanes: Lanes, at: Operand, mask: Operand, vector: Operand, blends: bool) -> None:
+    f = lanes.f
+    if blends:
+        f.store(at, f.select(mask, vector, f.load(vector.element, at, vector.width)))
+    else:
+        f.masked_store(at, mask, vector)
+
+
+def _separate_pieces(lanes: Lanes, op: Op) -> list[Piece]:
+    """Dense pieces in which no two lanes have the same element."""
+    spread, size = lanes.spreads[op.operands[0]], op.operands[1].type.size
+    pieces = dense_pieces(spread, size, lanes.frame.processor.vector_bytes)
+    return pieces if all(len(set(x.places)) == len(x.places) for x in pieces) else []
+
+
+def _store_piece(
+    lanes: Lanes, op: Op, piece: Piece, vector: Operand, mask: Operand, blends: bool
+) -> None:
+    f, start, count = lanes.f, pointer_in(lanes, op.operands[0], piece.lowest), len(piece.lanes)
+    writers = dict(zip(piece.places, piece.lanes, strict=True))
+    for first in range(0, max(piece.places) + 1, count):
+        order = [writers.get(place, lanes.width) for place in range(first, first + count)]
+        chosen, values = (f.permute(x, order, x.like(0)) for x in (mask, vector))
+        _store_some(lanes, f.index(start, vector.element, first), chosen, values, blends)
+
+
+def _stream(lanes: Lanes, op: Op, parts: list[tuple[Operand, Operand]], done: str) -> None:
+    """Only whole cache lines gain by going around the caches.
+
+    The atomic with which a thread takes its next blocks puts these stores back in order.
+    """
+    f, addresses = lanes.f, (lanes.f.cast("ptrtoint", at, "i64") for at, _ in parts)
+    excess = f.binary("and", reduce(lambda a, b: f.binary("or", a, b), addresses), CACHE_LINE - 1)
+    with f.when(f.binary("and", f.compare("eq", excess, 0), lanes.frame.has_blocks(op.attribute))):
+        for at, part in parts:
+            f.store_around_caches(at, part, CACHE_LINE)
+        f.jump(done)
+
+
+def emit_prefetch(lanes: Lanes, op: Op) -> None:
+    (address,) = op.operands
+    spread, seen = lanes.spreads[address], set[tuple[int, int]]()
+    for lane, offset in enumerate(spread.offsets):
+        if (line := (lane // spread.group, offset // CACHE_LINE)) not in seen:
+            seen.add(line)
+            lanes.f.prefetch(lanes.f.pointer(lanes.scalar(address, lane)))
