@@ -1,6 +1,6 @@
 """The passes on local arrays fire where they should, and only there. See `marked`."""
 
-from passes.marked import marked
+from passes.marked import for_gpu, marked
 
 from lanewise import cuda
 from lanewise.types import float32, int32
@@ -67,6 +67,14 @@ def test_a_small_array_takes_any_index(x, out, counts, n):
     for k in range(n):  # -period
         bins[int32(x[i + k]) % 4] += 1
     out[i] = bins[i % 4]
+
+
+@for_gpu
+def test_rows_of_three_take_any_index(x, out, counts, n):
+    i, points = cuda.grid(1), cuda.local.array((3, 3), float32)  # +registers
+    for k in range(9):
+        points[k // 3, k % 3] = x[i + k] + 1
+    out[i] = points[int(x[i]) % 3 + n * n * n * n - 625, 0]
 
 
 @marked

@@ -60,6 +60,16 @@ def test_a_test_that_splits_most_warps_makes_no_interior(x, out, counts, n):
 
 
 @for_gpu
+def test_an_outer_clamp_goes_only_with_the_inner_one(x, out, counts, n):
+    i, total = cuda.grid(1), float32(0)
+    low = max(i - 9, 0)
+    if n > 0:
+        for k in range(5):
+            total += x[min(low, n * 20 + k)] + x[min(i + k, n * 20)]
+    out[i] = total
+
+
+@for_gpu
 def test_a_full_tile_has_no_tail_test(x, out, counts, n):
     first = cuda.blockIdx.x * 256 + cuda.threadIdx.x
     for k in range(4):  # +interior

@@ -67,6 +67,18 @@ def test_a_sum_that_a_barrier_publishes_stays(x, out, counts, n):
 
 
 @marked
+def test_a_cell_through_which_a_warp_broadcasts_stays(x, out, counts, n):
+    cell = cuda.shared.array(2, float32)
+    mine = cuda.threadIdx.x // 32
+    cell[mine], total = 0, float32(0)
+    for k in range(n):
+        if cuda.laneid == k * k:
+            cell[mine] = x[cuda.threadIdx.x]  # -accumulator
+        total += cell[mine]
+    out[cuda.grid(1)] = total
+
+
+@marked
 def test_a_stencil_keeps_its_loads(x, out, counts, n):
     i, total = cuda.grid(1), float32(0)
     for k in range(n):

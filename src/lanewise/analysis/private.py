@@ -74,13 +74,10 @@ def _access(op: Op, array: Allocation, known: Known) -> Access:
     if not offset.terms:
         inside = low <= offset.constant <= high
         return Access(op, type, offset, range(offset.constant, offset.constant + inside))
-    # Where the offset might wrap, only a step that divides 2^64 is sure.
     least, most = reach = known.ranges.of_sum(offset)
     step = math.gcd(*(factor * _factor_of(x, known) for x, factor in offset.terms.items()))
     if reach.fits(I64):
         low, high = max(low, least), min(high, most)
-    else:
-        step = math.gcd(step, 2**64)
     return Access(op, type, offset, range(low + (offset.constant - low) % step, high + 1, step))
 
 

@@ -91,7 +91,8 @@ class Ranges:
         for slot, result in enumerate(op.results):
             if bounds := carried[slot].bounds:
                 given = (self[leaving.operands[slot + 1]] for leaving in body.breaks)
-                self._record(result, reduce(Interval.union, given, Interval(*bounds)))
+                ends = firsts[carried[slot]].union(Interval(*bounds))
+                self._record(result, reduce(Interval.union, given, ends))
 
     def _here(self, value: Value) -> Interval:
         return (

@@ -90,7 +90,7 @@ PASSES: tuple[Pass, ...] = (
     # This hides that two indices are a pass apart, which `carry_reloads` looks for.
     widen_indices,
 )
-ONCE = frozenset({bound_carried, factor_divisors, split_full_loops, split_interior})
+ONCE = frozenset({factor_divisors, split_full_loops, split_interior})
 """These would find the same work again in what they leave."""
 GPU_ONLY = frozenset({merge_twin_arms, split_full_loops, split_interior})
 """The CPU's back end finds the interior by itself, and would gather through a chosen pointer."""

@@ -15,7 +15,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, Kernel, Op, Region, Value
 from lanewise.ir.ops import Trait
 from lanewise.ir.polling import may_wait
-from lanewise.ir.types import Type, integer
+from lanewise.ir.types import LOCAL, Type, integer
 from lanewise.passes.cells import State, Use, promote
 from lanewise.passes.editing import if_any_pass, preceding, rewrite_loops
 from lanewise.passes.first_pass import foreseeable, run_early, shows_or_orders
@@ -89,7 +89,12 @@ def _cells(loop: Op, known: Known) -> dict[Value, list[Op]]:
             x in cells and known.are_apart(address, sizes[address], x, sizes[x]) for x in others
         )
 
-    return {address: found for address, found in cells.items() if is_alone(address)}
+    def is_broadcast(address: Value, found: list[Op]) -> bool:
+        """Old code lets one lane store what the rest of its warp then loads, with no fence."""
+        is_guarded = any(not op.results and op not in loop.regions[0].ops for op in found)
+        return is_guarded and address.type is not LOCAL and known.uniformity[address].uniform
+
+    return {x: found for x, found in cells.items() if is_alone(x) and not is_broadcast(x, found)}
 
 
 def _use(op: Op) -> Use:

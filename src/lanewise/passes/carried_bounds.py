@@ -48,7 +48,11 @@ def bound_carried(kernel: Kernel, known: Known) -> bool:
     else:
         for value in guessed:
             value.bounds = None
-    return any(value.bounds for value, _, _ in slots)
+    unbounded = [value for value, _, _ in slots if value.bounds is None]
+    # These are not tried again.
+    for value in unbounded:
+        value.bounds = Interval.of(value.type)
+    return len(unbounded) < len(slots)
 
 
 def _weaken(guessed: dict[Value, tuple[Op, int]], ranges: Ranges) -> bool:

@@ -42,6 +42,8 @@ class _Border(NamedTuple):
     value: Value
     outcome: Value
     user: Op
+    inner: Value | None = None
+    """For a clamp of a clamp, the one that must fall away too."""
 
 
 def split_interior(kernel: Kernel, known: Known) -> bool:
@@ -86,10 +88,11 @@ class _Splitter:
             return None
 
         builder = Builder(location=families[0][0].user.location)
+        members = {x for family in families for x in family}
         tests = [self.holds_for_all(builder, family, inside) for family in families]
         effects = [result for op in span if not op.opcode.pure for result in op.results]
         arms = []
-        for decided in [x for family in families for x in family], []:
+        for decided in _settled([x for x in borders if x in members]), []:
             renamed: dict[Value, Value] = {}
             with builder.inside(Region()) as arm:
                 for op in span:
@@ -115,7 +118,8 @@ class _Splitter:
             if self.is_position(position) and not self.is_position(limit):
                 self.clamped[op.result] = position
                 low, high = (position, limit) if op.opcode is ops.MIN else (limit, position)
-                yield _Border(low, high, 0, False, op.result, position, op)
+                inner = next((x for x in op.operands if self.clamped.get(x) is position), None)
+                yield _Border(low, high, 0, False, op.result, position, op, inner)
         if op.opcode is not ops.IF:
             return
         works = [any(x.has(Trait.READS | Trait.WRITES) for x in arm.ops) for arm in op.regions]
@@ -169,6 +173,15 @@ class _Splitter:
         else:
             high = builder.value(ops.SUB, high, constant(I64, margin))
         return builder.value(ops.NOT, builder.value(ops.LT, high, low))
+
+
+def _settled(borders: list[_Border]) -> list[_Border]:
+    """Those that rest on no clamp that stays. An inner one comes first."""
+    found: dict[Value | None, _Border] = {}
+    for border in borders:
+        if border.inner is None or border.inner in found:
+            found[border.value] = border
+    return list(found.values())
 
 
 def _is_copyable(op: Op) -> bool:

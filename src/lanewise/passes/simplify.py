@@ -267,8 +267,7 @@ class _Simplifier:
             if len(choices) == 1 and inner.isdisjoint(choices):
                 results[slot] = choices.pop()
             elif bounds := body.arguments[slot + 1].bounds:
-                left_with = (self.prover.interval(x.operands[slot + 1]) for x in body.breaks)
-                self.prover.declare(
-                    results[slot], reduce(Interval.union, left_with, Interval(*bounds))
-                )
+                ends = [initial[slot], *(leaving.operands[slot + 1] for leaving in body.breaks)]
+                reach = reduce(Interval.union, map(self.prover.interval, ends), Interval(*bounds))
+                self.prover.declare(results[slot], reach)
         return results

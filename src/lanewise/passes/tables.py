@@ -28,12 +28,13 @@ MAX_EXCEPTIONS = 4
 
 def share_tables(kernel: Kernel, known: Known) -> bool:
     additions: dict[Op, list[Op]] = {}
+    numbers: dict[object, int] = {op: op.attribute.number for op in known.by_opcode[ops.ALLOC]}
     for segment in segments(known):
         lookups = [x for x in segment.accesses if len(x.places) >= MIN_ENTRIES and not x.is_store]
         stores = _stores_by_byte(segment) if lookups else {}
         for lookup in lookups if stores else ():
             builder = Builder(location=lookup.op.location)
-            if value := _from_constants(builder, segment, lookup, stores, known):
+            if value := _from_constants(builder, segment, lookup, stores, numbers):
                 outcome = "holds constants, so all threads now share one copy"
             elif value := _from_argument(builder, lookup, stores, known):
                 outcome = "is a copy of an argument, which is now read in its place"
@@ -63,7 +64,7 @@ def _stores_by_byte(segment: Segment) -> _Stores:
 
 
 def _from_constants(
-    builder: Builder, segment: Segment, lookup: Access, stores: _Stores, known: Known
+    builder: Builder, segment: Segment, lookup: Access, stores: _Stores, numbers: dict[object, int]
 ) -> Value | None:
     data = bytearray(lookup.end)
     for byte in (at + n for at in lookup.places for n in range(lookup.type.size)):
@@ -74,7 +75,7 @@ def _from_constants(
         if len(choices) > 1:
             return None
         data[byte] = max(choices, default=0)
-    number = 1 + max(op.attribute.number for op in known.by_opcode[ops.ALLOC])
+    number = numbers.setdefault(bytes(data), 1 + max(numbers.values()))
     table = Allocation(number, segment.array.name, len(data), bytes(data))
     start = builder.value(ops.ALLOC, type=CONSTANT, attribute=table)
     address = builder.value(ops.OFFSET, start, lookup.offset.build(builder.value, I64))

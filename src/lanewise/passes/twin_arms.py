@@ -17,6 +17,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
 from lanewise.ir.ops import Trait
+from lanewise.ir.types import LOCAL
 from lanewise.passes.editing import conjuncts, rewrite
 
 _ACCESS_COST = 4
@@ -42,6 +43,9 @@ def merge_twin_arms(kernel: Kernel, known: Known) -> bool:
         if branch in within or branch.has(Trait.CONVERGENT | Trait.OBSERVABLE):
             continue
         if known.uniformity[branch.operands[0]].uniform or _cuts_the_grid(branch, known):
+            continue
+        # A place that each lane picks would keep a local array out of registers.
+        if any(x.type is LOCAL for op in branch.walk() for x in op.operands):
             continue
         merger = _Merger(branch)
         with suppress(_Unlike):
