@@ -70,6 +70,16 @@ def test_awkward_files_load_like_any_other(tmp_path):
     assert "329" in loaded["k"][1, 1].compile(np.zeros(1, np.int32), target="sm_90").asm
 
 
+def test_the_cache_notices_a_changed_header(tmp_path, monkeypatch):
+    monkeypatch.setenv("LANEWISE_CACHE_DIR", str(tmp_path / "cache"))
+    (path := tmp_path / "k.cu").write_text(f'#include "value.h"\n{STORE}')
+    for value in 1, 2:
+        (tmp_path / "value.h").write_text(f"#define VALUE {value}\n")
+        assert stored(lanewise.load(path)) == value
+    monkeypatch.setattr("lanewise.frontend.cxx.sources.run_nvcc", None)
+    assert stored(lanewise.load(path)) == 2
+
+
 def test_awkward_ptx_loads_like_any_other(tmp_path):
     text = "\ufeff/* größer */\n" + ptx("st.global.b32 [x], 1 << 2 | 1; // 大", "x")
     (path := tmp_path / "a b.ptx").write_bytes(text.replace("\n", "\r\n").encode())

@@ -176,7 +176,9 @@ def test_recursion_that_is_too_deep_faults(m):
 def test_printf(m, capfd):
     m["report"][1, 2](np.frombuffer("né\0".encode(), np.uint8), 2.25)
     assert capfd.readouterr().out.splitlines() == [
-        f"{-t}|7   |002.2|10000000000|k|   né|ab|%" for t in (0, 1)
+        *(f"{-t}|7   |002.2|10000000000|k|   né|ab|%" for t in (0, 1)),
+        "[  ab][cd  ][  2.25]",
+        "[ab  ][cd  ][  2.25]",
     ]
 
 

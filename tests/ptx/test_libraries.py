@@ -25,6 +25,13 @@ def test_cooperative_tiles(m, width):
     assert (neighbours == x[:, [*range(1, 8), 7]]).all()
 
 
+def test_a_tile_of_several_warps(m):
+    x = numbers((3, 64))
+    expected = x.max(1, keepdims=True)
+    m["wide_tiles"][1, 192](x)
+    assert (x == expected).all()
+
+
 def test_coalesced_threads(m):
     x, ranks = numbers((2, 32)), np.zeros((2, 32), np.int32)
     m["compact"][1, 64](x, ranks)

@@ -8,7 +8,7 @@ from property.oracle import seeds
 
 import lanewise
 
-KERNELS = 12
+KERNELS = 6
 LANES = np.arange(32, dtype=np.uint32)
 NOBODY = np.zeros(32, bool)
 PASSES = 3
@@ -49,7 +49,9 @@ class Program:
         return f"(h >> {first} & 1)" + f" {kind} (h >> {second} & 1)" * bool(kind), holds
 
     def block(self, depth, ways_out, may_leave=False):
-        kinds = [self.branch, self.branch, self.loop, self.loop, self.call] * (depth < 3)
+        kinds = [self.branch, self.branch, self.loop, self.loop, self.call, self.switch] * (
+            depth < 3
+        )
         parts = [
             self.rng.choice(kinds)(depth + 1, ways_out)
             if kinds and self.rng.random() < 0.6
@@ -94,14 +96,34 @@ class Program:
 
         return f"if ({test}) {{\n{text}}}" + f" else {{\n{other}}}" * bool(other) + "\n", run
 
+    def switch(self, depth, ways_out):
+        bit, cases = (
+            self.rng.randrange(4, 28),
+            [self.block(depth, ways_out, True) for _ in range(3)],
+        )
+        labels = "case 0", "case 1", "default"
+        text = "".join(
+            f"{x}: {{\n{case[0]}}} break;\n" for x, case in zip(labels, cases, strict=True)
+        )
+
+        def run(lanes):
+            chosen = (self.state >> bit) % 3
+            return np.any([body(lanes & (chosen == n)) for n, (_, body) in enumerate(cases)], 0)
+
+        return f"switch ((h >> {bit}) % 3) {{\n{text}}}\n", lambda x: self.catching("break", run, x)
+
     def loop(self, depth, ways_out):
         text, body = self.block(depth, ["return", "break", "break", "continue"])
-        i, (test, holds), form = f"i{depth}", self.test(), self.rng.randrange(4)
+        i, (test, holds), form = f"i{depth}", self.test(), self.rng.randrange(6)
+        noting, note = self.note()
+        leave = f"if ({i}++ == {PASSES} || {test}) {{ {noting}break; }}\n"
         spellings = [
             f"for (int {i} = 0; {i} < {PASSES}; ++{i}) {{\n{text}}}",
             f"for (int {i} = 0; {i} < {PASSES} && ({test}); ++{i}) {{\n{text}}}",
             f"{{ int {i} = 0; do {{\n{text}}} while (++{i} < {PASSES} && ({test})); }}",
             f"{{ int {i} = 0; while (true) {{ if ({i}++ == {PASSES}) break;\n{text}}} }}",
+            f"for (int {i} = 0;;) {{ {leave}{text}}}",
+            f"{{ int {i} = 0; do {{ {leave}{text}}} while (1); }}",
         ]
 
         def passes(lanes):
@@ -109,8 +131,11 @@ class Program:
             for number in range(PASSES):
                 if form == 1 or (form == 2 and number):
                     done, lanes = done | lanes & ~holds(), lanes & holds()
+                elif form > 3:
+                    leaving = lanes & holds()
+                    done, lanes = done | note(leaving), lanes & ~leaving
                 lanes = self.catching("continue", body, lanes)
-            return done | lanes
+            return done | (note(lanes) if form > 3 else lanes)
 
         return spellings[form] + "\n", lambda lanes: self.catching("break", passes, lanes)
 

@@ -61,6 +61,18 @@ def test_a_hip_ballot_before_a_break_stays_in_its_loop(width):
     assert ran("wave.hip", "leave", 1, 64, dtype=np.uint64) == list(map(peers, range(64)))
 
 
+def test_hip_tiles():
+    assert ran("wave.hip", "tiles", 1, 64) == [
+        100 * (t // 16 * 16 + 2) + 2 ** (t // 16) for t in range(64)
+    ]
+
+
+def test_hip_vectors_have_arithmetic():
+    x = np.array([[1, 2, 4, 8], [8, 8, 8, 8]], np.float32)
+    module("wave.hip")["vectors"][1, 1](x)
+    assert x[0].tolist() == [-15, 2, 12, 20]
+
+
 def test_barriers_meet_across_the_arms_of_a_branch():
     staged = [-t if t % 3 else 10 * t for t in range(96)]
     expected = [staged[95 - t] + bool(t % 3) for t in range(96)]

@@ -112,6 +112,7 @@ __global__ void deep(int* x) { *x = depth(*x); }
 
 __global__ void report(const char* word, double x) {
     printf("%d|%-4u|%05.1f|%llx|%c|%6s|%.2s|%%\n", -(int)threadIdx.x, 7u, x, 1ull << 40, 'k', word, "abc");
+    printf("[%*s][%-4s][%*.*f]\n", 4 - 8 * (int)threadIdx.x, "ab", "cd", 6, 2, x);
 }
 
 __global__ void insist(const int* x) {

@@ -21,6 +21,11 @@ __global__ void tiles(const int* x, int* sums, int* neighbours) {
     neighbours[threadIdx.x] = tile.shfl_down(x[threadIdx.x], 1);
 }
 
+__global__ void wide_tiles(int* x) {
+    auto tile = cg::tiled_partition<64>(cg::this_thread_block());
+    x[threadIdx.x] = cg::reduce(tile, x[threadIdx.x], cg::greater<int>());
+}
+
 __global__ void compact(const int* x, int* ranks) {
     if (x[threadIdx.x] % 2) ranks[threadIdx.x] = cg::coalesced_threads().thread_rank();
 }

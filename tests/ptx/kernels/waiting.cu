@@ -69,10 +69,9 @@ done:
     out[32 + threadIdx.x] = __activemask();
 }
 
-__device__ unsigned first_equal(int v) {
-    for (int k = 0; k < 4; ++k)
+__device__ __forceinline__ unsigned first_equal(int v) {
+    for (int k = 0;; ++k)
         if (k == v) return __activemask();
-    return 0;
 }
 
 extern "C" __global__ void leave_by_return(const int* x, unsigned* out) {

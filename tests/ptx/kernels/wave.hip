@@ -1,4 +1,5 @@
 // HIP's warp operations, with the host code of a small program.
+#include <hip/hip_cooperative_groups.h>
 #include <hip/hip_runtime.h>
 
 __global__ void wave_sum(double* x) {
@@ -20,6 +21,13 @@ __global__ void leave(unsigned long long* out) {
     for (int k = 0;; ++k)
         if (k == threadIdx.x % 3) { out[threadIdx.x] = __ballot(1); break; }
 }
+
+__global__ void tiles(int* out) {
+    auto tile = cooperative_groups::tiled_partition<16>(cooperative_groups::this_thread_block());
+    out[threadIdx.x] = 100 * tile.shfl((int)threadIdx.x, 2) + tile.ballot(tile.thread_rank() == tile.meta_group_rank());
+}
+
+__global__ void vectors(float4* x) { x[0] += 2 * x[1] - x[1] / x[0] * 4; }
 
 int main() {
     double* x;

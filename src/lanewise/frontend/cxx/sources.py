@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import re
 import tempfile
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
 
+from lanewise import cache
 from lanewise.errors import CompileError
+from lanewise.frontend.cxx import dependencies
 from lanewise.frontend.cxx.nvcc import run_nvcc
 from lanewise.frontend.cxx.options import Options
 from lanewise.frontend.ptx import Program, parse
@@ -21,6 +24,8 @@ _OUR_HEADERS = str(Path(__file__).with_name("include"))
 _FLAGS = ("-w", "--expt-relaxed-constexpr", "--extended-lambda")
 _USUAL_ARCHITECTURE = "80"
 _PRELUDE = "#define cudaThreadSynchronize cudaDeviceSynchronize\n"
+# Inlining drops the branch that is never taken, which is all that marks the end of `for (;;)`.
+_NO_INLINING = "#define always_inline unused\n#define __always_inline__ __unused__\n"
 # nvcc would expand `expf` and its kin into instructions that only its own GPUs run fast.
 _OWN_MATH = "".join(
     f'extern "C" __host__ __device__ __attribute__((const)) float {MATH_PREFIX}{name}f'
@@ -32,9 +37,7 @@ _OWN_MATH = "".join(
 
 
 _TEMPLATE = re.compile(r"[\w:]+\s*<[\w\s:,<>*+\-.()]*>")
-_SYSTEM_HEADER = re.compile(
-    r"/(nvidia/cu\w+|cuda[-\w.]*(/targets/[^/]+)?|usr(/lib/gcc/.*)?)/include/"
-)
+_SYSTEM_HEADER = re.compile(r"/usr/include/|/include/c\+\+/|/lib/gcc/")
 
 
 class Flavour(Enum):
@@ -54,8 +57,10 @@ def is_template_name(name: str) -> bool:
 
 def _own_name(file: str) -> str | None:
     file = os.path.normpath(file)
-    is_ours = file.startswith(_OUR_HEADERS)
-    return None if is_ours or _SYSTEM_HEADER.search(file) or not os.path.isfile(file) else file
+    if file.startswith(_OUR_HEADERS) or _SYSTEM_HEADER.search(file) or not os.path.isfile(file):
+        return None
+    is_nvidias = any(os.path.isfile(folder / "cuda_runtime.h") for folder in Path(file).parents)
+    return None if is_nvidias else file
 
 
 def read_ptx(text: str, name: str) -> Program:
@@ -99,18 +104,43 @@ class Unit:
     def _run(
         self, flags: Sequence[str], instance: str | None, has_own_math: bool
     ) -> tuple[str, Program]:
-        with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
-            unit, source, includes = Path(folder, "unit.cu"), self.name, list(self.options.includes)
-            if not self._is_on_disk():
-                source = os.path.join(folder, "source.cu")
-                Path(source).write_bytes(self.content)
-                includes[:0] = filter(None, [os.path.dirname(self.name)])
-            prelude = _PRELUDE + _OWN_MATH * has_own_math
-            unit.write_bytes(os.fsencode(prelude + self._wrapper(source, instance)))
-            renamed = {source: self.name, str(unit): "<options>"}
-            ptx = run_nvcc(unit, flags, [*includes, _OUR_HEADERS], renamed)
+        prelude = _PRELUDE + _OWN_MATH * has_own_math + _NO_INLINING * ("-G" in flags)
+        is_on_disk, includes = self._is_on_disk(), list(self.options.includes)
+        if not is_on_disk and os.path.isabs(self.name):
+            includes.insert(0, os.path.dirname(self.name))
+        unit = self.name, self.content, is_on_disk, prelude, self.options.definitions, instance
+        folder = os.getcwd() if self.options.flags else None
+        key = *unit, *flags, includes, folder, dependencies.toolchain()
+        ptx, source, files, state = cache.read(key) or ("", "", [], None)
+        if state is None or state != dependencies.state_of(files, includes):
+            started = time.time_ns()
+            ptx, source, files = self._from_nvcc(prelude, instance, flags, includes, is_on_disk)
+            state = dependencies.state_of(files, includes)
+            if state and all(os.stat(file).st_mtime_ns < started for file in files):
+                cache.write(key, (ptx, source, files, state))
         name, own = f"<PTX of {self.name}>", {source: self.name}
         return ptx, Program(parse(ptx, name, lambda file: own.get(file) or _own_name(file)))
+
+    def _from_nvcc(
+        self,
+        prelude: str,
+        instance: str | None,
+        flags: Sequence[str],
+        includes: list[str],
+        is_on_disk: bool,
+    ) -> tuple[str, str, list[str]]:
+        """The PTX, what it calls the source, and the lasting files that it was made from."""
+        with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
+            unit, rule, source = Path(folder, "unit.cu"), Path(folder, "unit.d"), self.name
+            if not is_on_disk:
+                source = os.path.join(folder, "source.cu")
+                Path(source).write_bytes(self.content)
+            unit.write_bytes(os.fsencode(prelude + self._wrapper(source, instance)))
+            renamed = {source: self.name, str(unit): "<options>"}
+            listing = [*flags, "-MD", "-MF", str(rule)]
+            ptx = run_nvcc(unit, listing, [*includes, _OUR_HEADERS], renamed)
+            files = [x for x in dependencies.listed_in(rule) if not x.startswith(folder)]
+        return ptx, source, files
 
     def _is_on_disk(self) -> bool:
         """Each target compiles it anew, by which time the file may have changed or gone."""

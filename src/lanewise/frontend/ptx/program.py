@@ -117,7 +117,10 @@ class Program:
     def _variables(self, kernel: Function) -> list[Variable]:
         """The global and constant variables that the kernel names, and a launch must pass."""
         named = (x for function in self.reached(kernel) for x in function.variables)
-        outer = dict.fromkeys(x for x in named if x.space in ("global", "const"))
+        outer = list(dict.fromkeys(x for x in named if x.space in ("global", "const")))
+        for variable in outer:
+            held = (x for operand in variable.initial for x in leaves(operand))
+            outer += dict.fromkeys(x for x in held if isinstance(x, Variable) and x not in outer)
         return [x for x in outer if not is_compilers_own(x)]
 
 

@@ -92,7 +92,7 @@ def _kept_as(s: Step) -> Opcode | None:
         case "add" | "sub" | "mul" | "fma" if "f32" in modifiers:
             # `floats` keeps their `.ftz` and `.sat` itself, after it has fused them.
             return ops.PTX if modifiers.intersection(DIRECTIONS) else None
-        case "min" | "max" if modifiers & {"f32", "f64"}:
+        case "min" | "max" if "NaN" in modifiers:
             return ops.PTX
         case "bfe" | "bfi" if not all(isinstance(x, Immediate) for x in operands[-2:]):
             return ops.PTX

@@ -13,7 +13,7 @@ from lanewise.frontend.ptx.syntax import Instruction
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, constant
 from lanewise.ir.ops import Opcode
-from lanewise.ir.types import F32, F64, integer
+from lanewise.ir.types import F32, F64
 
 _NAMES = {ops.FADD: "add", ops.FSUB: "sub", ops.FMUL: "mul", ops.FMA: "fma"}
 _MATH = {"ex2": "exp2", "lg2": "log2", "sin": "sin", "cos": "cos", "tanh": "tanh"}
@@ -127,11 +127,7 @@ def _change_sign(s: Step) -> None:
 
 def extreme(s: Step, a: Value, b: Value, least: bool, keeps_nan: object = False) -> Value:
     """`min` or `max`, for which -0 is less than +0."""
-    result = s.op(ops.FMIN if least else ops.FMAX, a, b)
-    if not (a.number or b.number):
-        bits = [s.convert(x, integer(x.type.bits)) for x in (a, b)]
-        either = s.convert(s.op(ops.OR if least else ops.AND, *bits), a.type)
-        result = s.op(ops.SELECT, s.op(ops.FEQ, a, b), either, result)
+    result = s.op(ops.FMINNUM if least else ops.FMAXNUM, a, b)
     if keeps_nan:
         result = s.op(ops.SELECT, s.op(ops.OR, is_nan(s, a), is_nan(s, b)), np.nan, result)
     return result

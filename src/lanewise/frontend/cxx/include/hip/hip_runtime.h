@@ -17,6 +17,7 @@
 #include <cuda_fp16.h>
 
 #include "hip_runtime_api.h"
+#include "hip_vector_types.h"
 #include "warp.h"
 
 // Tells the importer that a warp is as wide as the machine's.
@@ -40,6 +41,10 @@ __device__ char __lanewise_hip;
 #define HIP_SYMBOL(name) name
 #define hipLaunchKernelGGL(kernel, grid, block, shared, stream, ...) \
     kernel<<<(grid), (block), (shared), (stream)>>>(__VA_ARGS__)
+
+static __device__ inline unsigned __bitextract_u32(unsigned x, unsigned start, unsigned width) {
+    return x >> start % 32 & ((1u << width % 32) - 1);
+}
 
 #define unsafeAtomicAdd atomicAdd
 #define safeAtomicAdd atomicAdd
