@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import lanewise
-from benchmarks.workloads import python_kernels
+from benchmarks.workloads import held_out, python_held_out, python_kernels
 from benchmarks.workloads.cases import CASES, Case
 
 LANGUAGES = ("CUDA", "Python")
-SUITES = {"textbook": CASES}
+SUITES = {"textbook": CASES, "held-out": held_out.CASES}
 ALL_CASES = {case.name: case for suite in SUITES.values() for case in suite}
 
 
@@ -17,4 +17,5 @@ def kernel_of(case: Case, language: str) -> Any:
     """One that has not been compiled yet."""
     if language == "CUDA":
         return lanewise.load(case.source)[case.entry]
-    return lanewise.cuda.jit(getattr(python_kernels, case.name).py_func)
+    module = python_kernels if case in CASES else python_held_out
+    return lanewise.cuda.jit(getattr(module, case.name).py_func)

@@ -16,6 +16,6 @@ def heating():
         made.append(compile_hot(*arguments))
         return made[-1]
 
-    settings = {"FIRST_FUEL": 0, "POLLS_UNTIL_HOT": 1, "POLLS_BETWEEN_REVIEWS": 1}
+    settings = {"FIRST_FUEL": 0, "POLLS_UNTIL_HOT": 0, "POLLS_BETWEEN_REVIEWS": 1}
     with patch.multiple(loaded, compile_hot=compile_and_note, **settings):
         yield made

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import llvmlite.binding as llvm
 
 from lanewise.backend.llvm import pipeline
+from lanewise.cache import cached
 
 _library_numbers = count()
 
@@ -83,8 +84,14 @@ def _optimized(text: str, processor: Processor, effort: Effort) -> Iterator[tupl
 
 
 def object_code(text: str, processor: Processor, effort: Effort) -> bytes:
-    with _optimized(text, processor, effort) as (machine, module):
-        return bytes(machine.emit_object(module))
+    def generate() -> bytes:
+        with _optimized(text, processor, effort) as (machine, module):
+            return bytes(machine.emit_object(module))
+
+    # What takes no effort is the launcher, which holds this process's addresses.
+    return (
+        generate() if effort is Effort.NONE else cached((text, *processor, effort.name), generate)
+    )
 
 
 def assembly(text: str, processor: Processor, effort: Effort) -> str:

@@ -26,7 +26,7 @@ POLLS_UNTIL_HOT = 3
 POLLS_BETWEEN_REVIEWS = 64
 _MAX_HOT_COMPILATIONS = 4
 _MAX_BRIEF_POLLS = 256
-_TYPICAL_TEXT = 100_000
+_TYPICAL_TEXT = 150_000
 """In bytes of LLVM IR. A longer kernel must run much longer to repay its hot code."""
 
 
@@ -45,7 +45,7 @@ class Loaded:
         self._fields[Code.MAX_SHARED_BYTES] = MAX_SHARED_BYTES - code.resources.shared_bytes
         self._fields[Code.MAX_THREADS] = 1 if code.serial else MAX_THREADS
         length = len(code.general.llvm_ir) / _TYPICAL_TEXT
-        self._fields[Code.POLLS_LEFT] = POLLS_UNTIL_HOT + int(length) ** 3
+        self._fields[Code.POLLS_LEFT] = POLLS_UNTIL_HOT * max(int(length) ** 3, 1)
         self._fields[Code.FIRST_FUEL] = FIRST_FUEL
         # Blocks that wait for earlier ones run best in one order.
         self._fields[Code.MAX_BRIEF_POLLS] = 0 if code.resumable else _MAX_BRIEF_POLLS
