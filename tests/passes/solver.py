@@ -25,6 +25,10 @@ def _floored(a, b):
     return z3.If(z3.And(z3.SRem(a, b) != 0, (a < 0) != (b < 0)), a / b - 1, a / b)
 
 
+def _leading_zeros(a):
+    return sum(z3.If(z3.LShR(a, n) == 0, z3.BitVecVal(1, a.size()), 0) for n in range(a.size()))
+
+
 MEANINGS = {
     ops.COPY: lambda a: a,
     ops.SELECT: lambda test, a, b: z3.If(test == 1, a, b),
@@ -49,6 +53,7 @@ MEANINGS = {
     ops.SHL: lambda a, b: a << b,
     ops.LSHR: z3.LShR,
     ops.ASHR: lambda a, b: a >> b,
+    ops.CLZ: _leading_zeros,
     ops.EQ: lambda a, b: _truth(a == b),
     ops.LT: lambda a, b: _truth(a < b),
     ops.ULT: lambda a, b: _truth(z3.ULT(a, b)),

@@ -1,6 +1,6 @@
 """The passes on loops fire where they should, and only there. See `marked`."""
 
-from passes.marked import marked
+from passes.marked import for_gpu, marked
 
 from lanewise import cuda, warp
 from lanewise.types import float32
@@ -116,6 +116,13 @@ def test_a_divisor_of_each_lanes_own_makes_no_nest(x, out, counts, n):
     i = cuda.grid(1)
     for t in range(n * 7):
         out[i] += x[t // (i + 1)]  # -division
+
+
+@for_gpu
+def test_it_gets_a_reciprocal_instead(x, out, counts, n):
+    i = cuda.grid(1)
+    for t in range(380, x.size):
+        out[i] += x[t // i] + x[t % i]  # +division
 
 
 @marked

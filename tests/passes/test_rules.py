@@ -17,6 +17,7 @@ from lanewise.ir.nodes import Kernel, constant
 from lanewise.ir.text import to_text
 from lanewise.ir.types import BOOL, F32, F64, GLOBAL, I8, I16, I32, I64, SCALARS
 from lanewise.passes import tidy
+from lanewise.passes.reciprocals import by_reciprocal
 from lanewise.passes.rules import RULES, division, floats
 
 # A name stands for a parameter, and `(opcode, operands...)` or `(cast, operand, type)` for an op.
@@ -133,6 +134,16 @@ def test_each_integer_rule_fires_and_is_right(monkeypatch):
     for example in EXAMPLES:
         prove_unchanged(kernel_that_stores(example))
     assert {rule.__name__ for rule in wanted - fired} == set()
+
+
+@pytest.mark.parametrize("opcode", [ops.FLOORDIV, ops.FLOORMOD])
+def test_a_reciprocal_gives_the_quotient(opcode):
+    solver, builder = z3.Solver(), Builder()
+    x, d = (builder.value(ops.PARAM, type=I8, attribute=ops.Parameter(0, n, 0, 127)) for n in "xd")
+    builder.effect(ops.STORE, builder.value(opcode, x, d), by_reciprocal(builder, opcode, I8, x, d))
+    builder.effect(ops.YIELD)
+    ((_, wanted, actual),) = stores(Kernel("reciprocal", builder.region, (1, 1, 1)), solver)
+    assert solver.check(wanted != actual) == z3.unsat
 
 
 def random_integer(rng, depth):

@@ -302,7 +302,7 @@ class _Writer:
                 self.line(f"a += {self.cell(source, k)}")
 
     def idiom_divided_counter(self):
-        divisor = self.pick("d", "d", "3", "4", "(g & 3)", "(d * 2)", "17")
+        divisor = self.pick("d", "d", "3", "4", "(g & 3)", "(g & 7)", "(d * 2)", "17")
         count = self.pick("m * d", "m * 3", "34", "g & 15")
         with self.counting(
             k := self.fresh("k"), self.pick(0, 0, "g & 3"), f"({count})", self.pick(1, 1, 3), "<"

@@ -2,7 +2,6 @@
 
 import functools
 import linecache
-from collections import Counter
 from contextlib import nullcontext
 
 import numpy as np
@@ -15,7 +14,8 @@ from lanewise import KernelError, cuda, types, warp
 from lanewise.ir.interpreter import interpret
 from lanewise.ir.signature import parameters_of
 from lanewise.ir.verifier import verify
-from lanewise.passes import OBSERVER, PASSES
+from lanewise.passes import PASSES, optimize
+from lanewise.passes.launch_facts import apply_facts
 from lanewise.runtime.cpu.launcher import key_of
 from lanewise.runtime.dispatch import specialize
 from lanewise.runtime.variants import Setting
@@ -38,11 +38,10 @@ def kernel_of(case, language):
     return cuda.jit(namespace[case.name])
 
 
-def variant(kernel, arguments, target):
-    accepted = kernel.accept(arguments)
-    plain = tuple(accepted.values())
-    setting = Setting((BLOCK, 1, 1), (65535,) * 3, 32, False, target)
-    return specialize(setting, plain, key_of(plain)), accepted
+def variant(kernel, arguments):
+    plain = tuple(kernel.accept(arguments).values())
+    setting = Setting((BLOCK, 1, 1), (65535,) * 3, 32, False, "cpu")
+    return specialize(setting, plain, key_of(plain))
 
 
 def interpreted(ir, kernel, arguments):
@@ -50,12 +49,14 @@ def interpreted(ir, kernel, arguments):
     return arguments
 
 
-def optimized(kernel, arguments, target, observe):
-    token = OBSERVER.set(observe)
-    try:
-        return kernel.optimized(*variant(kernel, arguments, target))
-    finally:
-        OBSERVER.reset(token)
+def optimized_for_gpu(kernel, arguments, observe):
+    """From the CPU's IR, which has no instruction that only a GPU can run."""
+    wanted = variant(kernel, arguments)
+    ir = kernel.translate_for(wanted)
+    ir.max_grid, ir.for_gpu, ir.checked = wanted.setting.max_grid, True, False
+    apply_facts(ir, wanted.types, wanted.facts)
+    optimize(ir, observe)
+    return ir
 
 
 def assert_same(case, actual, wanted):
@@ -71,7 +72,7 @@ def test_optimized_code_agrees_with_the_interpreter(seed, language):
     case = generate(seed, language)
     kernel = kernel_of(case, language)
     for launch in 0, 1:
-        source = kernel.translate_for(variant(kernel, case.arguments(launch), "cpu")[0])
+        source = kernel.translate_for(variant(kernel, case.arguments(launch)))
         try:
             wanted = interpreted(source, kernel, case.arguments(launch))
         except KernelError:
@@ -82,20 +83,16 @@ def test_optimized_code_agrees_with_the_interpreter(seed, language):
         if wanted is not None:
             assert_same(case, actual, wanted)
             actual = case.arguments(launch)
-            for_gpu = optimized(kernel, actual, "sm_90", lambda _, ir: verify(ir))
+            for_gpu = optimized_for_gpu(kernel, actual, lambda _, ir: verify(ir))
             assert_same(case, interpreted(for_gpu, kernel, actual), wanted)
 
 
 def test_the_idioms_reach_every_pass():
-    fired = Counter()
-    for seed in range(200):
+    unfired = {step.__name__ for step in PASSES}
+    for seed in range(400):
         case = generate(seed, "python")
-        optimized(
-            kernel_of(case, "python"),
-            case.arguments(0),
-            "sm_90",
-            lambda name, _: fired.update([name]),
-        )
-        if all(step.__name__ in fired for step in PASSES):
-            return
-    pytest.fail(f"none of {[step.__name__ for step in PASSES if step.__name__ not in fired]} fired")
+        kernel = kernel_of(case, "python")
+        optimized_for_gpu(kernel, case.arguments(0), lambda name, _: unfired.discard(name))
+        if not unfired:
+            break
+    assert unfired == set()

@@ -29,6 +29,7 @@ from lanewise.passes.invariant_accesses import hoist_invariants
 from lanewise.passes.lagging import close_lagging_values
 from lanewise.passes.narrowing import narrow_carried
 from lanewise.passes.periods import unroll_by_period
+from lanewise.passes.reciprocals import multiply_by_reciprocals
 from lanewise.passes.registers import (
     arrays_to_registers,
     branch_on_chosen_arrays,
@@ -89,11 +90,13 @@ PASSES: tuple[Pass, ...] = (
     split_interior,
     # This hides that two indices are a pass apart, which `carry_reloads` looks for.
     widen_indices,
+    # This hides the range of a quotient.
+    multiply_by_reciprocals,
 )
 ONCE = frozenset({factor_divisors, split_full_loops, split_interior})
 """These would find the same work again in what they leave."""
-GPU_ONLY = frozenset({merge_twin_arms, split_full_loops, split_interior})
-"""The CPU's back end finds the interior by itself, and would gather through a chosen pointer."""
+GPU_ONLY = frozenset({merge_twin_arms, multiply_by_reciprocals, split_full_loops, split_interior})
+"""The CPU's back end has its own ways, and would gather through a chosen pointer."""
 MAX_STEPS = 96
 
 

@@ -6,14 +6,19 @@ for its bytes. A branch or an inner loop moves only if it does nothing but compu
 
 from __future__ import annotations
 
+import math
+
 from lanewise.analysis.known import Known
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Kernel, Op, Region, Value
+from lanewise.ir.nodes import Kernel, Op, Region, Value, leaves
 from lanewise.ir.ops import Trait
 from lanewise.ir.polling import may_wait
 from lanewise.passes.editing import if_any_pass, rewrite_loops
 from lanewise.passes.first_pass import foreseeable, run_early, shows_or_orders
+
+MAX_HELD_LOADS = 64
+"""On a GPU each takes a register for the whole loop, and many more would spill."""
 
 _MOVABLE = (ops.LOAD, ops.CHECK, ops.IF, ops.LOOP, ops.BREAK_IF, ops.YIELD)
 
@@ -26,8 +31,12 @@ def hoist_invariants(kernel: Kernel, known: Known) -> bool:
             return False
         early = foreseeable(loop, known)
         reached, hoisted = _reached(loop, early), dict[Op, None]()
+        room = MAX_HELD_LOADS - _held_loads(loop, varying) if kernel.for_gpu else math.inf
         for op in body.ops[:-1]:
-            if op.opcode is not ops.BREAK_IF and _may_leave(op, loop, varying, reached, known):
+            if op.opcode is ops.BREAK_IF or (op.opcode is ops.LOAD and room <= 0):
+                continue
+            if _may_leave(op, loop, varying, reached, known):
+                room -= op.opcode is ops.LOAD
                 hoisted[op] = None
                 varying.difference_update(op.results)
         if all(op.opcode.pure for op in hoisted):
@@ -50,6 +59,11 @@ def hoist_invariants(kernel: Kernel, known: Known) -> bool:
         return True
 
     return rewrite_loops(kernel.body, edit)
+
+
+def _held_loads(loop: Op, inside: set[Value]) -> int:
+    outer = {x for op in loop.walk() for x in op.operands if x not in inside}
+    return sum(1 for x in leaves(outer) if x.made_by(ops.LOAD))
 
 
 def _reached(loop: Op, early: list[Op]) -> set[Op]:
