@@ -5,6 +5,7 @@ import pytest
 
 import lanewise
 from benchmarks.cliffs.families import pairs
+from lanewise.explain import numba_peer
 
 
 @pytest.fixture(scope="session")
@@ -32,3 +33,8 @@ def kernel_of():
         return modules[pair.folder][f"{pair.path.stem}_{spelling}"]
 
     return kernel
+
+
+@pytest.fixture
+def without_numba(monkeypatch):
+    monkeypatch.setattr(numba_peer, "is_installed", lambda: False)

@@ -1,6 +1,5 @@
 """`lanewise explain`."""
 
-import re
 import runpy
 import sys
 from collections.abc import Iterator
@@ -11,7 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from lanewise.errors import Dim3, Error
+from lanewise.cli.compile import block_shape
+from lanewise.errors import Error
 
 _STAND_IN = Path(__file__).with_name("startup") / "sitecustomize.py"
 
@@ -46,7 +46,12 @@ def explain(
 
     try:
         building = {"includes": include or (), "defines": define or (), "flags": flags}
-        finder = Finder(target or default_target(), _extents(block), building, arguments or [])
+        finder = Finder(
+            target or default_target(),
+            block_shape(block) if block else None,
+            building,
+            arguments or [],
+        )
         with _standing_in(), redirect_stdout(sys.stderr):
             subjects = finder.find(file, kernel)
             if against:
@@ -71,15 +76,6 @@ def explain(
         typer.echo(problem, err=True)
     if finder.problems or (strict and is_costly):
         raise typer.Exit(2 if finder.problems else 1)
-
-
-def _extents(block: str | None) -> Dim3 | None:
-    if block is None:
-        return None
-    if not re.fullmatch(r"[0-9]{1,9}([x,][0-9]{1,9}){0,2}", block):
-        raise typer.BadParameter("write it as 256, 32x8 or 8x8x4", param_hint="--block")
-    x, y, z = (*map(int, re.split("[x,]", block)), 1, 1)[:3]
-    return x, y, z
 
 
 @contextmanager

@@ -28,6 +28,10 @@ class Comparison:
     second: Report
 
     @property
+    def both(self) -> tuple[Report, Report]:
+        return self.first, self.second
+
+    @property
     def pairs(self) -> list[tuple[Figures, Figures]]:
         """For each compiler that has built both, with ours last."""
         theirs = {x.compiler: x for x in self.second.figures}
@@ -43,13 +47,19 @@ class Comparison:
 
     @property
     def reasons(self) -> list[tuple[Report, Note]]:
-        """The remarks that one kernel has and the other lacks, the weightiest first."""
+        """The remarks that the slower kernel has and the other lacks, the weightiest first."""
+        ratios = [a.work_over(b) or 1 for a, b in self.pairs]
+        is_slower = max(ratios) >= _SAME, min(ratios) <= 1 / _SAME
+        faster = [
+            x for x, slower in zip(self.both, is_slower, strict=True) if any(is_slower) > slower
+        ]
         found = [
             (own, note)
-            for own, other in ((self.first, self.second), (self.second, self.first))
+            for own, other in (self.both, self.both[::-1])
             for note in own.remarks
             + [x for x in own.minor_remarks if x.fixed and not is_routine(x)]
             if not any(_alike(note, x) for x in other.remarks + other.minor_remarks)
+            if not (note.fixed and note.kind != "lanes" and any(own is x for x in faster))
         ]
         return sorted(found, key=lambda reason: -reason[1].share)
 
@@ -77,7 +87,7 @@ class Comparison:
             about = "does" if a.counted else "is estimated to do"
             facts.append(f"{more} {about} {max(ratio, 1 / ratio):.2f} times the work of {less}")
         elif ratio:
-            facts.append("the two do the same work")
+            facts.append(f"the two {'' if a.counted else 'are estimated to '}do the same work")
         for name, own, other in zip(names, (a, b), (b, a), strict=True):
             used, others = own.resources, other.resources
             if used.stack_bytes > others.stack_bytes:

@@ -156,6 +156,8 @@ def _figures(subject: Subject, code: Code, blocks: int) -> tuple[Figures, Counte
             return replace(figures, counted=counters.profile), counters
         except (CompileError, KernelError) as error:
             subject.caveats.append(f"{code.compiler}'s code was not counted: {error.problem}.")
+            if isinstance(error, CompileError) and subject.target != "sm_80":
+                subject.caveats.append("Code for the target sm_80 has fewer such instructions.")
     passed = tuple(EntryParameter((n,)) for n in range(len(code.parameters)))
     interface = Interface(code.entry, passed, (), frozenset())
     whole = GpuCode(subject.target, code.asm, b"", code.resources, interface)

@@ -138,7 +138,7 @@ def signed_indices(e: Evidence) -> Iterator[Note]:
     )
     yield fix(hottest, "wrap", message, share)
     for loop, passes in e.before.estimate.passes.items():
-        here = [op for op in loop.regions[0].ops if op in gone]
+        here = [op for op in loop.walk() if op in gone]
         counter = loop.regions[0].arguments[0]
         counts = any(counter in op.operands for op in e.before.feeding(x.result for x in here))
         if (

@@ -87,7 +87,7 @@ class Recording:
 
     def _name(self, namespace: dict[str, Any]) -> None:
         """Kernels from one factory share a name, so they go by the program's names for them."""
-        variables = {id(value): name for name, value in namespace.items()}
+        variables = {id(value): name for name, value in reversed(namespace.items())}
         owners = Counter(name for name, _ in {(x.name, id(k[0])) for k, x in self.subjects.items()})
         for (kernel, *_), subject in self.subjects.items():
             if owners[subject.name] > 1:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,10 @@ from lanewise.explain.subjects import OURS, Code, Subject, watching_passes
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.triton.choice import Built, choose
 from lanewise.runtime.triton.kernels import Runner, bind, extents
-from lanewise.runtime.triton.tensors import is_on_gpu, leaves_of
+from lanewise.runtime.triton.tensors import any_on_gpu, leaves_of
+
+_INLINE = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
+_LINE = re.compile(r"\.loc\s.*")
 
 
 def tile_subject(
@@ -26,7 +30,7 @@ def tile_subject(
     with watching_passes() as (stages, _):
         built = specialized.candidates(specialized.exclusive(call))
     ours, theirs = choose(built), next((x for x in built if x.form.ttir is None), None)
-    on_host = specialized.decomposed and not is_on_gpu((*arguments, *keywords.values()))
+    on_host = specialized.decomposed and not any_on_gpu((*arguments, *keywords.values()))
     pairs = zip(leaves_of(call), specialized.types, strict=True) if on_host else ()
     passed = copied([x.on_host() if x.is_pointer else x.as_scalar(type) for x, type in pairs])
     threads = ours.kernel.metadata.num_warps * function.target.warp_size
@@ -61,4 +65,11 @@ def tile_subject(
 def _code(compiler: str, built: Built, passed: Sequence[Any]) -> Code:
     # Every entry of Triton's ends with two pointers, to scratch memory and to a profile's.
     parameters, used = [*passed, np.uint64(0), np.uint64(0)], built.resources
-    return Code(compiler, used, built.assembly(), built.entry, parameters, (), used.shared_bytes)
+    asm = _INLINE.sub(_at_one_line, built.assembly())
+    return Code(compiler, used, asm, built.entry, parameters, (), used.shared_bytes)
+
+
+def _at_one_line(inline: re.Match[str]) -> str:
+    """LLVM numbers the lines of inline assembly as if they stood in the source."""
+    first = _LINE.search(inline[0])
+    return _LINE.sub(lambda _: first[0], inline[0]) if first else inline[0]
