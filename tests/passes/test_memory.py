@@ -67,6 +67,14 @@ def test_a_sum_that_a_barrier_publishes_stays(x, out, counts, n):
 
 
 @marked
+def test_a_store_that_another_thread_may_wait_for_stays(x, out, counts, n):
+    for k in range(n):
+        out[cuda.grid(1)] = k  # -accumulator
+        while counts[0] < 0:
+            pass
+
+
+@marked
 def test_a_cell_through_which_a_warp_broadcasts_stays(x, out, counts, n):
     cell = cuda.shared.array(2, float32)
     mine = cuda.threadIdx.x // 32

@@ -41,7 +41,7 @@ class MemoryVersions:
         """Takes in what earlier passes may have done."""
         for op in loop.walk():
             self.note(op.opcode, op.operands)
-        self._writes[None] += may_wait(loop)
+            self._writes[None] += op.opcode is ops.LOOP and may_wait(op)
 
 
 def _class_of(address: Value) -> object:

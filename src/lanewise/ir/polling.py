@@ -60,6 +60,11 @@ def may_wait(loop: Op) -> bool:
     return is_endless or bool(watched(loop))
 
 
+def synchronizes(op: Op) -> bool:
+    """Whether other threads' writes may have to be seen within it, or its own be seen by them."""
+    return op.has(Trait.ORDERS) or any(x.opcode is ops.LOOP and may_wait(x) for x in op.walk())
+
+
 def patience(loop: Op) -> int:
     """How many passes must repeat before the lanes count as polling."""
     polled = watched(loop)

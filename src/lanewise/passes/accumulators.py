@@ -14,7 +14,6 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, Kernel, Op, Region, Value
 from lanewise.ir.ops import Trait
-from lanewise.ir.polling import may_wait
 from lanewise.ir.types import LOCAL, Type, integer
 from lanewise.passes.cells import State, Use, promote
 from lanewise.passes.editing import if_any_pass, preceding, rewrite_loops
@@ -26,7 +25,7 @@ MAX_CELLS = 64
 def promote_accumulators(kernel: Kernel, known: Known) -> bool:
     def edit(builder: Builder, loop: Op) -> bool:
         cells = _cells(loop, known)
-        if not cells or len(cells) > MAX_CELLS or shows_or_orders(loop) or may_wait(loop):
+        if not cells or len(cells) > MAX_CELLS or shows_or_orders(loop):
             return False
         early, before = foreseeable(loop, known), preceding(kernel.body, loop)
         seen = {(op.operands[0], _type(op)) for op in before if op.opcode in (ops.LOAD, ops.STORE)}

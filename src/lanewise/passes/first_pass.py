@@ -14,6 +14,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Op, Value, constant
 from lanewise.ir.ops import Trait
+from lanewise.ir.polling import synchronizes
 from lanewise.ir.types import I64
 
 
@@ -44,8 +45,8 @@ def _foreseeable(loop: Op, known: Known) -> Iterator[Op]:
 
 def shows_or_orders(op: Op) -> bool:
     """Whether it does anything that an access must not be moved across, but for plain stores."""
-    telling = Trait.OBSERVABLE | Trait.ORDERS
-    return any(x.opcode.traits & telling and x.opcode is not ops.CHECK for x in op.walk())
+    shows = (x.opcode.traits & Trait.OBSERVABLE and x.opcode is not ops.CHECK for x in op.walk())
+    return any(shows) or synchronizes(op)
 
 
 def run_early(builder: Builder, loop: Op, early: list[Op], last: Op) -> dict[Value, Value]:

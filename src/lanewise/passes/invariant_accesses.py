@@ -13,7 +13,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, leaves
 from lanewise.ir.ops import Trait
-from lanewise.ir.polling import may_wait
+from lanewise.ir.polling import synchronizes
 from lanewise.passes.editing import if_any_pass, rewrite_loops
 from lanewise.passes.first_pass import foreseeable, run_early, shows_or_orders
 
@@ -91,6 +91,6 @@ def _may_leave(op: Op, loop: Op, varying: set[Value], reached: set[Op], known: K
     loads = [x for x in parts if x.opcode is ops.LOAD]
     if op not in reached and any(x.opcode in (ops.LOAD, ops.CHECK, ops.LOOP) for x in parts):
         return False
-    if loads and (may_wait(loop) or loop.has(Trait.ORDERS)):
+    if loads and synchronizes(loop):
         return False
     return not any(known.aliasing.may_write([loop], x.operands[0]) for x in loads)

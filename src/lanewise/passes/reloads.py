@@ -18,7 +18,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value
 from lanewise.ir.ops import Trait
-from lanewise.ir.polling import may_wait
+from lanewise.ir.polling import synchronizes
 from lanewise.ir.types import I64, Type
 from lanewise.passes.editing import carry, if_any_pass, rewrite_loops
 from lanewise.passes.first_pass import foreseeable, run_early
@@ -44,7 +44,7 @@ def carry_reloads(kernel: Kernel, known: Known) -> bool:
         body = loop.regions[0]
         accesses = [op for op in body.ops if op.opcode in (ops.LOAD, ops.STORE)]
         roots = [known.address(op.operands[0])[0] for op in accesses]
-        if len(set(roots)) == len(roots) or loop.has(Trait.ORDERS) or may_wait(loop):
+        if len(set(roots)) == len(roots) or synchronizes(loop):
             return False
         tracks = {op: track for op in accesses if (track := _track(op, loop, known))}
         by_place = {track.place(0): op for op, track in tracks.items()}

@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import NamedTuple
 
 from lanewise.analysis.aliasing import Aliasing
@@ -17,6 +17,7 @@ from lanewise.ir.nodes import Kernel
 from lanewise.ir.ops import Parameter, Trait
 from lanewise.ir.signature import Argument, ArrayArgument
 from lanewise.passes.launch_facts import Fact, leaves
+from lanewise.runtime.status import status_line
 
 # Nested source is walked recursively, a dozen frames to a level.
 _RECURSION_LIMIT = 20_000
@@ -51,7 +52,10 @@ def compiling(location: Location | None) -> Iterator[None]:
 
     The collector waits, since walking the growing IR again and again would double the time.
     """
-    with _Compiler.lock:
+    doing = (
+        f"lanewise: compiling {os.path.basename(location.file)}:{location.line}" if location else ""
+    )
+    with _Compiler.lock, status_line(doing) if location else nullcontext():
         before, was_collecting = sys.getrecursionlimit(), gc.isenabled()
         gc.disable()
         sys.setrecursionlimit(max(before, _RECURSION_LIMIT))
