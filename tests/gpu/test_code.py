@@ -10,6 +10,7 @@ import z3
 from gpu.support import aligned
 
 import lanewise
+from benchmarks.cliffs import founding
 from examples import sgemm_bounds
 from lanewise import cuda
 from lanewise.backend.gpu.division import magic
@@ -18,7 +19,6 @@ from lanewise.backend.nvidia.registers import assemble_within_a_step
 from lanewise.backend.nvidia.toolkit import assemble
 from lanewise.explain.counters import count
 
-KERNELS = Path(__file__).parents[1] / "ptx" / "kernels"
 SOURCE = """
 extern "C" __global__ void column(const float* x, float* out, unsigned at, unsigned step, int n) {
     float sum = 0;
@@ -123,6 +123,35 @@ def test_a_wide_load_stops_at_the_end_of_its_array(run):
     assert out[0] == 3
 
 
+@cuda.jit
+def up_to_eight(x, out, n):
+    t, total, row = cuda.threadIdx.x, np.float32(0), cuda.local.array(8, np.float32)
+    for k in range(n):
+        row[k] = x[k, t]
+        total = total * np.float32(2) + row[k]
+    for k in range(n):
+        out[k, t] = row[k] - total
+
+
+@pytest.mark.parametrize("n", [0, 1, 5, 8])
+def test_guarded_loads_are_batched_and_stay_guarded(n, run):
+    x, out = floats(4 * n).reshape(n, 4), np.zeros((n, 4), np.float32)
+    compiled = run(up_to_eight[1, 4], x, out, n)
+    np.testing.assert_array_equal(out, x - np.polyval(x, 2))
+    assert "batch" in [remark.kind for remark in compiled.remarks]
+
+
+def test_a_small_array_of_the_math_library_stays_off_the_stack(run):
+    @cuda.jit
+    def tangent(x):
+        x[cuda.threadIdx.x] = np.tan(x[cuda.threadIdx.x])
+
+    x = np.float32([0.5, 1e6, -3e20])
+    wanted = np.tan(x.astype(np.float64))
+    assert run(tangent[1, 3], x).resources.stack_bytes == 0
+    np.testing.assert_allclose(x, wanted, rtol=1e-6)
+
+
 def test_the_source_s_own_vectors_stay_whole(run):
     out = floats(2)
     assert "ld.global.nc.v4" in accesses(run(module()["rows"][1, 2], floats(12), out, 8))
@@ -196,7 +225,7 @@ def test_the_multiplier_divides_every_dividend(d):
 
 
 def test_a_shuffle_has_a_predicate_only_where_it_is_read():
-    shuffles, x = lanewise.load(KERNELS / "shuffle_sum.cu"), floats(32)
+    shuffles, x = lanewise.load(Path(founding.__file__).with_name("shuffle_sum.cu")), floats(32)
     for name, reads in ("warp_sum", False), ("warp_scan", True):
         results = re.findall(
             r"shfl\.sync\S+\s+([^,]+)", shuffles[name][1, 32].compile(x, target="sm_90").asm

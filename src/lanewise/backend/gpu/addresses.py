@@ -60,7 +60,8 @@ class _Loop(NamedTuple):
     op: Op
     inside: set[Value]
     before: Builder
-    pointers: list[Value]
+    pointers: list[tuple[_Place, Polynomial, Value]]
+    """Each with its place and its step."""
 
 
 _Earlier = ChainMap[object, tuple[tuple[_Place, Value], ...]]
@@ -105,8 +106,14 @@ class _Chooser:
 
     def loop(self, builder: Builder, op: Op, earlier: _Earlier) -> None:
         body, loop = op.regions[0], _Loop(op, op.defined(), builder, [])
-        self.region(body, earlier.new_child(), loop)
-        body.yielded.extend(loop.pointers)
+        self.region(body, within := earlier.new_child(), loop)
+        end, tail = body.ops.pop(), Builder(body, op.location)
+        for place, step, pointer in loop.pointers:
+            following = place._replace(position=place.position.plus(step))
+            known = within.maps[0].get(place.family, ())
+            nearest = step.number is None and self.one_stride_away(tail, following, known, loop)
+            end.operands.append(nearest or self.offset(tail, pointer, place, step))
+        body.ops.append(end)
         for leaving in body.breaks:
             leaving.operands += body.arguments[len(leaving.operands) :]
 
@@ -216,9 +223,7 @@ class _Chooser:
         body.arguments.append(pointer)
         loop.op.operands.append(self.offset(loop.before, root, place, line.start))
         loop.op.results.append(Value(GLOBAL, loop.op))
-        head = Builder(location=builder.location)
-        loop.pointers.append(self.offset(head, pointer, place, line.step))
-        body.ops[:0] = head.region.ops
+        loop.pointers.append((place, line.step, pointer))
         return pointer
 
     def offset(self, builder: Builder, base: Value, place: _Place, index: Polynomial) -> Value:

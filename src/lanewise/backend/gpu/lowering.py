@@ -8,6 +8,7 @@ from lanewise.analysis.lockstep import polling_loops
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.backend.gpu import divergence
 from lanewise.backend.gpu.addresses import choose_addresses
+from lanewise.backend.gpu.batching import batch_guarded_loads
 from lanewise.backend.gpu.masks import make_masks_explicit
 from lanewise.backend.gpu.unrolling import unroll_completely, unroll_partly
 from lanewise.backend.gpu.vendor import Vendor
@@ -43,7 +44,7 @@ def lower(vendor: Vendor) -> Waiting:
         )
     while unroll_completely(kernel):
         tidy(kernel)
-    if unroll_partly(kernel):
+    if unroll_partly(kernel) | batch_guarded_loads(kernel):
         tidy(kernel)
     polls = bool(polling_loops(kernel))
     synchronizes = any(op.has(Trait.CONVERGENT) for op in kernel.body.ops)

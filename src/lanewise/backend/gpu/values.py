@@ -7,6 +7,7 @@ A GPU takes two registers and at least two instructions for 64 bits, so an `i64`
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.linear import Linear
@@ -15,7 +16,7 @@ from lanewise.backend.gpu.vendor import Vendor
 from lanewise.backend.llvm import arithmetic
 from lanewise.backend.llvm.writer import Function, Operand, bits_of, literal
 from lanewise.ir import ops
-from lanewise.ir.nodes import Op, Value
+from lanewise.ir.nodes import Kernel, Op, Value
 from lanewise.ir.types import BOOL, GENERIC, GLOBAL, I32, I64, Type, integer
 
 _WRAPPING = (ops.ADD, ops.SUB, ops.MUL)
@@ -29,6 +30,23 @@ def pointer_type(space: int) -> str:
     return f"ptr addrspace({space})" if space else "ptr"
 
 
+def _strides(kernel: Kernel) -> Iterator[Value]:
+    """The multiples of a 32-bit index that several addresses share, or several passes."""
+    regions = [kernel.body, *(region for op in kernel.body.walk() for region in op.regions)]
+    for region in regions:
+        own = {op.result for op in region.ops if op.opcode is ops.MUL}
+        for by in (
+            op.operands[1]
+            for op in region.ops
+            if op.opcode is ops.OFFSET and op.result.type is GLOBAL
+        ):
+            wide, scale = by.made_by(ops.MUL) or (by, by)
+            is_short = [x.type for x in wide.made_by(ops.SEXT)] == [I32]
+            if is_short and 0 < (scale.number or 0) <= I32.highest and by not in own:
+                yield by
+            own.discard(by)
+
+
 class Values:
     def __init__(self, f: Function, vendor: Vendor, ranges: Ranges) -> None:
         self.f, self.vendor, self.ranges = f, vendor, ranges
@@ -37,6 +55,7 @@ class Values:
         if vendor.options.embedded:
             # One type of pointer must then serve several spaces. LLVM finds the space of each.
             self.spaces[GLOBAL] = self.spaces[GENERIC]
+        self._strides = set(_strides(vendor.kernel))
         self._operands: dict[Value, Operand] = {}
 
     def element(self, type: Type) -> str:
@@ -68,6 +87,8 @@ class Values:
 
     def offset(self, offset: Value) -> Operand:
         """As a multiple of a 32-bit index where it can be: an address is then one instruction."""
+        if offset in self._strides:
+            return self.get(offset)
         terms, constant = self.ranges.sums[offset]
         scale = math.gcd(constant, *terms.values())
         if not terms or not 1 < scale <= I32.highest:
@@ -86,6 +107,9 @@ class Values:
         held = self.held_as(op.result)
         if opcode is ops.SELECT:
             return f.select(self.get(a), *(self.get(x, held) for x in op.operands[1:]))
+        if op.result in self._strides:
+            (index,) = a.made_by(ops.SEXT)
+            return self.vendor.wide_product(f, self.get(index), b.number)
         if opcode is ops.ADD and held == "i32" and (fused := self._multiply_add(op)):
             return fused
         if opcode in _WRAPPING:

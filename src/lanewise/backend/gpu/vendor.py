@@ -57,6 +57,10 @@ class Vendor(ABC):
         """In 32 bits, if it takes a special instruction to keep it as one."""
         return None
 
+    def wide_product(self, f: Function, index: Operand, scale: int) -> Operand:
+        """The 64 bits of a multiple of a 32-bit index."""
+        return f.binary("mul nsw", f.resize(index, "i64", signed=True), scale)
+
     def verbatim(self, f: Function, op: Op, operands: list[Operand]) -> list[Operand]:
         """The results of one of `ops.VERBATIM`."""
         raise CompileError(f"{self.target} cannot run `{op.attribute}`", location=op.location)

@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import re
-
 from lanewise.backend.gpu.code import GpuCode, GpuOptions
 from lanewise.backend.gpu.machine import LEVEL, generating, machine
 from lanewise.backend.gpu.thread import write_kernel
 from lanewise.backend.llvm import pipeline
 from lanewise.backend.nvidia import toolkit
-from lanewise.backend.nvidia.architectures import ARCHITECTURES, NEWEST_PTX
+from lanewise.backend.nvidia.architectures import ARCHITECTURES
 from lanewise.backend.nvidia.instructions import Nvidia
 from lanewise.backend.nvidia.registers import assemble_within_a_step
+from lanewise.backend.nvidia.touch_ups import touched_up
 from lanewise.cache import cached
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel
 
 __all__ = ["ARCHITECTURES", "compile_for_nvidia"]
 
-_INLINE_ASM_MARKS = re.compile(r"\t// (begin|end) inline asm\n")
 # libdevice reads this flag, and would otherwise take approximate square roots.
 _EXACT_ROOTS = '!llvm.module.flags = !{!100}\n!100 = !{i32 4, !"nvvm-reflect-prec-sqrt", i32 1}\n'
 
@@ -41,9 +39,6 @@ def compile_for_nvidia(kernel: Kernel, target: str, options: GpuOptions) -> GpuC
                 return str(module), str(generator.emit_assembly(module))
 
     llvm_ir, ptx = cached((text, target, toolkit.version()), generate)
-    ptx = _INLINE_ASM_MARKS.sub("", ptx)
-    if opcodes.intersection(ops.VERBATIM):
-        # LLVM cannot tell what version an author's own instructions need.
-        ptx = re.sub(r"(?m)^\.version .*", f".version {NEWEST_PTX}", ptx, count=1)
+    ptx = touched_up(ptx, has_verbatim=not opcodes.isdisjoint(ops.VERBATIM))
     ptx, (cubin, resources) = assemble_within_a_step(ptx, target, interface.entry, kernel.block)
     return GpuCode(target, ptx, cubin, resources, interface, llvm_ir)

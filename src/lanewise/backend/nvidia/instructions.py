@@ -114,6 +114,11 @@ class Nvidia(Vendor):
         text = f'asm "mad.lo.s32 $0, $1, $2, $3;", "=r,r,n,r"({", ".join(map(str, operands))})'
         return f.value("i32", f"call {known}i32 {text} {_PURE}")
 
+    def wide_product(self, f: Function, index: Operand, scale: int) -> Operand:
+        """ptxas adds this to a pointer in one instruction, and LLVM's 64-bit shift in two."""
+        text = f'asm "mul.wide.s32 $0, $1, {scale};", "=l,r"({index})'
+        return f.value("i64", f"call i64 {text} {_PURE}")
+
     def verbatim(self, f: Function, op: Op, operands: list[Operand]) -> list[Operand]:
         given = [
             f.cast("ptrtoint", x, "i32" if value.type is SHARED else "i64")
