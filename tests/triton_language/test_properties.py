@@ -12,9 +12,10 @@ from lanewise.backend.triton import to_ttir
 from lanewise.frontend.triton import translate
 from lanewise.ir.verifier import verify
 from lanewise.passes.tiles import forms
+from lanewise.passes.tiles.facts import assume
 from lanewise.runtime.triton import internals
 from lanewise.runtime.triton.on_cpu import OnCpu
-from lanewise.runtime.triton.tensors import exclusive_among, leaves_of, shown
+from lanewise.runtime.triton.tensors import facts_of, leaves_of, shown
 
 
 def assert_as_modelled(case, launch):
@@ -34,7 +35,8 @@ def assert_forms_agree(case, folder):
 
     ttir = function.source(function.bind(shown(case.arguments()), {})).ttir()
     given = leaves(case.arguments())
-    kernel, *signature = translate(ttir, internals.LIBRARY, exclusive_among(given))
+    kernel, *signature = translate(ttir, internals.LIBRARY)
+    assume(kernel, facts_of(given))
     for _ in forms(kernel, registers=Routed.SIZE**2):
         verify(kernel)
         (path := folder / "form.ttir").write_text(text := to_ttir(kernel, *signature))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from lanewise.errors import NOWHERE, CompileError, Location
@@ -64,20 +64,16 @@ class Imported(NamedTuple):
     module: Spelling
 
 
-def translate(
-    text: str, library: str, exclusive: Collection[int] = (), names: Sequence[str] = ()
-) -> Imported:
-    """Takes the generic form. Lines in the folder `library` count as those of their callers.
-
-    `exclusive` has the positions of the pointers whose arrays overlap no other.
-    """
+def translate(text: str, library: str, names: Sequence[str] = ()) -> Imported:
+    """Takes the generic form. Lines in the folder `library` count as those of their callers."""
     module = syntax.parse(text)
     main, importer = _entry(module), _Importer(module, library)
-    builder, types, arguments = importer.builder, importer.argument_types(main), []
+    builder, types = importer.builder, importer.argument_types(main)
     builder.location = main.positions[0]
-    for position, name in enumerate(names or main.regions[0][0].arguments):
-        parameter = Parameter(position, name, exclusive=position in exclusive)
-        arguments.append(builder.value(ops.PARAM, type=types[position], attribute=parameter))
+    arguments = [
+        builder.value(ops.PARAM, type=types[position], attribute=Parameter(position, name))
+        for position, name in enumerate(names or main.regions[0][0].arguments)
+    ]
     importer.inline(main.regions[0], arguments)
     builder.effect(ops.YIELD)
     kernel = Kernel(syntax.unquoted(main.properties["sym_name"]), builder.region, (32, 1, 1))

@@ -17,6 +17,7 @@ from lanewise.errors import CompileError, Remark
 from lanewise.frontend.triton import translate
 from lanewise.ir.text import to_text
 from lanewise.passes.tiles import Change, forms
+from lanewise.passes.tiles.facts import assume
 from lanewise.runtime.triton import internals
 from lanewise.runtime.triton.internals import Source
 
@@ -38,11 +39,12 @@ class Form(NamedTuple):
     change: Change = Change.NONE
 
 
-def forms_of(source: Source, ttir: str, exclusive: Collection[int]) -> list[Form]:
+def forms_of(source: Source, ttir: str, facts: Collection[int]) -> list[Form]:
     """Triton's own comes first, and the most worked last."""
     threads, found = source.options.num_warps * source.function.target.warp_size, []
     try:
-        kernel, parameters, function, module = translate(ttir, internals.LIBRARY, exclusive)
+        kernel, parameters, function, module = translate(ttir, internals.LIBRARY)
+        assume(kernel, facts)
         for change in forms(kernel, REGISTERS_FOR_SUMS * threads):
             text = to_ttir(kernel, parameters, function, module)
             found.append(Form(text, to_text(kernel), frozenset(kernel.remarks), change))
@@ -58,7 +60,7 @@ class Cost(NamedTuple):
 
     cannot_launch: bool
     spills_heavily: bool
-    stalls: bool
+    stalls: int
     stack_bytes: int
     idle_share: float
     shared_bytes: int
@@ -112,12 +114,13 @@ class Built:
         return replace(self.usage, spill_bytes=_figure(r"(\d+) bytes spill stores", log))
 
     @property
-    def stalls(self) -> bool:
-        """Whether a loop waits for the factors of a product in the pass that needs them."""
-        return self.is_nvidia and any(
-            re.search(r"dot |_mma ", body) and re.search(r"tt\.load .*<\d+x\d+x!", body)
-            for body in _loops_to_pipeline(self.kernel.asm.get("ttgir", ""))
+    def stalls(self) -> int:
+        """The most tiles that a loop of products waits for in the pass that needs them."""
+        loops = _loops_to_pipeline(self.kernel.asm.get("ttgir", "") if self.is_nvidia else "")
+        waits = (
+            re.findall(r"tt\.load .*<\d+x\d+x!", x) for x in loops if re.search("dot |_mma ", x)
         )
+        return max(map(len, waits), default=0)
 
     @cached_property
     def cost(self) -> Cost:

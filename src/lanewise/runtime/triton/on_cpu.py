@@ -15,6 +15,7 @@ from lanewise.ir.signature import Argument
 from lanewise.ir.types import F32, F64, I32, I64, Type
 from lanewise.passes.launch_facts import Fact
 from lanewise.passes.tiles import optimize_for_cpu
+from lanewise.passes.tiles.facts import assume
 from lanewise.passes.tiles.lowering import LANES, lower
 from lanewise.runtime.dispatch import Dispatcher
 from lanewise.runtime.nvidia.driver import prefers_gpu
@@ -54,7 +55,10 @@ class OnCpu(Dispatcher):
 
     def translate_for(self, specialization: Specialization) -> Kernel:
         setting, types, facts = specialization
-        tiled = self._import([n for n, fact in enumerate(facts) if Fact.EXCLUSIVE in fact]).kernel
+        wanted = (Fact.EXCLUSIVE if x.kind == "pointer" else Fact.SMALL for x in self.types)
+        pairs = enumerate(zip(wanted, facts, strict=False))
+        tiled = self._import().kernel
+        assume(tiled, [position for position, (fact, held) in pairs if fact in held])
         tiled.max_grid = setting.max_grid
         optimize_for_cpu(tiled)
         processor = host.this_processor()

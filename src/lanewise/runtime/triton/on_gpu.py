@@ -10,7 +10,7 @@ from lanewise.runtime.compiled import Compiled
 from lanewise.runtime.gpu_targets import gpu_target
 from lanewise.runtime.triton.choice import Built, build, choose, forms_of
 from lanewise.runtime.triton.internals import Call, Function, Source, Target, target_named
-from lanewise.runtime.triton.tensors import exclusive_among, leaves_of
+from lanewise.runtime.triton.tensors import facts_of, leaves_of
 from lanewise.runtime.variants import compiling
 
 _AMD_SHARED_BYTES = 64 * 1024
@@ -27,31 +27,31 @@ def describe_named(name: str) -> tuple[Target, int]:
 
 
 class Specialized:
-    """The code for one of Triton's specializations, which may also depend on what overlaps."""
+    """The code for one of Triton's specializations, which may also depend on launch facts."""
 
     def __init__(self, source: Source, call: Call, shared_limit: int) -> None:
         self.source, self.shared_limit, self.ttir = source, shared_limit, source.ttir()
         self.types = parameter_types(self.ttir)
         self.decomposed = len(leaves_of(call)) == len(self.types)
-        apart, overlapping = (forms_of(source, self.ttir, x) for x in (range(len(self.types)), ()))
-        # Most kernels do not, and their launches are spared the survey.
-        self._needs_facts = [x.ttir for x in apart] != [x.ttir for x in overlapping]
+        best, worst = (forms_of(source, self.ttir, x) for x in (range(len(self.types)), ()))
+        # Most kernels gain nothing by them, and their launches are spared the survey.
+        self._needs_facts = [x.remarks for x in best] != [x.remarks for x in worst]
         self._chosen: dict[frozenset[int], Built] = {}
 
-    def candidates(self, exclusive: frozenset[int]) -> list[Built]:
+    def candidates(self, facts: frozenset[int]) -> list[Built]:
         with compiling(self.source.function.location):
-            return build(
-                self.source, forms_of(self.source, self.ttir, exclusive), self.shared_limit
-            )
+            return build(self.source, forms_of(self.source, self.ttir, facts), self.shared_limit)
 
-    def exclusive(self, call: Call) -> frozenset[int]:
-        return exclusive_among(leaves_of(call, self.decomposed) if self._needs_facts else ())
+    def facts(self, call: Call) -> frozenset[int]:
+        return facts_of(leaves_of(call, self.decomposed) if self._needs_facts else ())
+
+    exclusive = facts
 
     def chosen(self, call: Call) -> Built:
-        exclusive = self.exclusive(call)
-        if exclusive not in self._chosen:
-            self._chosen[exclusive] = choose(self.candidates(exclusive))
-        return self._chosen[exclusive]
+        facts = self.facts(call)
+        if facts not in self._chosen:
+            self._chosen[facts] = choose(self.candidates(facts))
+        return self._chosen[facts]
 
     def compiled(self, call: Call) -> Compiled:
         pairs = zip(leaves_of(call, self.decomposed), self.types, strict=True)

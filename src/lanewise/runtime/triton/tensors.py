@@ -14,6 +14,7 @@ from lanewise.errors import LaunchError
 from lanewise.ir.arithmetic import Array
 from lanewise.ir.tile_formats import dtype_of
 from lanewise.ir.types import Type
+from lanewise.passes.tiles.facts import SMALL
 from lanewise.runtime.arguments import plain
 from lanewise.runtime.gpu_targets import address_of
 from lanewise.runtime.nvidia.memory import GpuMemory
@@ -158,11 +159,12 @@ def _add_leaves(leaves: list[Leaf], name: str, value: Any, type: Any, decomposed
         leaves.append(Leaf(name, value, type[0] == "*"))
 
 
-def exclusive_among(leaves: Sequence[Leaf]) -> frozenset[int]:
-    """The positions of the pointers whose arrays overlap no other."""
+def facts_of(leaves: Sequence[Leaf]) -> frozenset[int]:
+    """The positions of the pointers whose arrays overlap no other, and of the small integers."""
     spans = {position: leaf.span() for position, leaf in enumerate(leaves) if leaf.is_pointer}
-    return frozenset(
+    small = (n for n, leaf in enumerate(leaves) if type(leaf.value) is int and leaf.value in SMALL)
+    return frozenset(small).difference(spans) | {
         position
         for position, (low, high) in spans.items()
         if not any(low < b and a < high for n, (a, b) in spans.items() if n != position)
-    )
+    }
