@@ -10,9 +10,15 @@ __all__ = [
     "bool_",
     "boolean",
     "byte",
+    "c8",
+    "c16",
+    "complex64",
+    "complex128",
     "double",
+    "f2",
     "f4",
     "f8",
+    "float16",
     "float32",
     "float64",
     "i1",
@@ -50,6 +56,9 @@ uint8 = u1 = byte = SCALAR_TYPES["uint8"]
 uint16 = u2 = SCALAR_TYPES["uint16"]
 uint32 = u4 = uintc = SCALAR_TYPES["uint32"]
 uint64 = u8 = uintp = uint = SCALAR_TYPES["uint64"]
+float16 = f2 = SCALAR_TYPES["float16"]
 float32 = f4 = SCALAR_TYPES["float32"]
 float64 = f8 = double = SCALAR_TYPES["float64"]
+complex64 = c8 = SCALAR_TYPES["complex64"]
+complex128 = c16 = SCALAR_TYPES["complex128"]
 void = none = VOID

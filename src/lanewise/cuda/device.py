@@ -1,6 +1,7 @@
 """The names of `numba.cuda` that are used inside kernels."""
 
 from lanewise.frontend.python import NAMED
+from lanewise.frontend.python.library.vectors import VECTOR_NAMES
 
 __all__ = [
     "activemask",
@@ -12,11 +13,13 @@ __all__ = [
     "blockIdx",
     "brev",
     "cbrt",
+    "cg",
     "clz",
     "const",
     "eq_sync",
     "ffs",
     "fma",
+    "fp16",
     "grid",
     "gridDim",
     "gridsize",
@@ -27,6 +30,7 @@ __all__ = [
     "ldcs",
     "ldcv",
     "ldlu",
+    "libdevice",
     "literal_unroll",
     "local",
     "match_all_sync",
@@ -68,6 +72,9 @@ shared = NAMED["cuda.shared"]
 local = NAMED["cuda.local"]
 const = NAMED["cuda.const"]
 atomic = NAMED["cuda.atomic"]
+cg = NAMED["cuda.cg"]
+fp16 = NAMED["cuda.fp16"]
+libdevice = NAMED["cuda.libdevice"]
 
 ldca = NAMED["cuda.ldca"]
 ldcg = NAMED["cuda.ldcg"]
@@ -111,3 +118,6 @@ fma = NAMED["cuda.fma"]
 cbrt = NAMED["cuda.cbrt"]
 
 literal_unroll = NAMED["cuda.literal_unroll"]
+
+globals().update({name: NAMED[f"cuda.{name}"] for name in VECTOR_NAMES})
+__all__ += VECTOR_NAMES

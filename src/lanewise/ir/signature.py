@@ -10,6 +10,7 @@ import numpy as np
 ELEMENT_TYPES = tuple(
     np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")
 )
+"""Those that the IR computes in as they are."""
 
 
 @dataclass(frozen=True)

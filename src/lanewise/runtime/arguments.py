@@ -30,6 +30,12 @@ def plain(given: Any, name: str, number_type: np.dtype[Any] | None = None) -> An
             return plain(given.value, name, number_type)
         case int() | float():
             return _number(given, name, number_type)
+        case complex():
+            return (
+                np.complex128(given)
+                if number_type is None or number_type.kind != "c"
+                else number_type.type(given)
+            )
         case tuple():
             items = [plain(item, f"{name}[{n}]") for n, item in enumerate(given)]
             return getattr(given, "_make", tuple)(items)

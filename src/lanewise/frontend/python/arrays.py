@@ -2,12 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial, reduce
+from typing import Any
+
+import numpy as np
 
 from lanewise.errors import CompileError
 from lanewise.frontend.python.emitter import Emitter, i64
-from lanewise.frontend.python.promotion import BOOLEAN, stored_type
+from lanewise.frontend.python.promotion import BOOLEAN, FLOAT16, UINT8, DType, part_of, stored_type
+from lanewise.frontend.python.signatures import SUPPORTED, is_supported
 from lanewise.frontend.python.terms import (
     NONE,
     Array,
@@ -15,13 +21,18 @@ from lanewise.frontend.python.terms import (
     Scalar,
     Static,
     Term,
+    dense,
     describe,
     integer,
+    parts_of,
     scalar,
 )
 from lanewise.ir import ops
-from lanewise.ir.nodes import Value
-from lanewise.ir.types import I8, I64
+from lanewise.ir.builder import loop_region
+from lanewise.ir.expression import Expr
+from lanewise.ir.nodes import Value, constant
+from lanewise.ir.types import F32, I8, I64
+from lanewise.ir.types import integer as integer_type
 
 _WHOLE_AXIS = Compound("slice", (NONE, NONE, NONE))
 _ELLIPSIS = Static(...)
@@ -135,14 +146,87 @@ def row(emit: Emitter, array: Array, position: Value) -> Array:
     return Array(pointer, array.dtype, *rest, array.writable)
 
 
+def _packed(dtype: DType) -> DType:
+    """An equal type, whose elements may be misaligned, and so are moved byte by byte."""
+    return np.dtype(dtype, metadata={"packed": True}) if dtype.itemsize > 1 else dtype
+
+
+def _is_packed(dtype: DType) -> bool:
+    return "packed" in (dtype.metadata or ())
+
+
+def _load(emit: Emitter, element: Array) -> Value:
+    type = stored_type(element.dtype)
+    if not _is_packed(element.dtype):
+        return emit.value(ops.LOAD, element.pointer, type=type)
+    bits = Expr(emit, constant(integer_type(type.bits), 0))
+    for n in range(type.size):
+        byte = emit.value(ops.LOAD, _inside(emit, element, n, UINT8).pointer, type=I8)
+        bits |= Expr(emit, byte).convert(ops.ZEXT, bits.type) << 8 * n
+    return (bits.as_float() if type.kind == "float" else bits).value
+
+
+def _store(emit: Emitter, element: Array, value: Value) -> None:
+    if not _is_packed(element.dtype):
+        emit.effect(ops.STORE, element.pointer, value)
+        return
+    bits = Expr(emit, value).bits() if value.type.kind == "float" else Expr(emit, value)
+    for n in range(value.type.size):
+        byte = (bits >> 8 * n).convert(ops.TRUNC, I8).value
+        emit.effect(ops.STORE, _inside(emit, element, n, UINT8).pointer, byte)
+
+
+def _inside(emit: Emitter, array: Array, offset: int, dtype: DType) -> Array:
+    pointer = emit.value(ops.OFFSET, array.pointer, i64(offset)) if offset else array.pointer
+    return replace(array, pointer=pointer, dtype=dtype)
+
+
+def part(emit: Emitter, array: Array, position: int) -> Array:
+    """The real or the imaginary parts of complex elements."""
+    dtype = _packed(part_of(array.dtype)) if _is_packed(array.dtype) else part_of(array.dtype)
+    return _inside(emit, array, position * dtype.itemsize, dtype)
+
+
+def field(emit: Emitter, records: Array, name: str) -> Array:
+    """A field that is itself an array adds its axes."""
+    fields: Any = records.dtype.fields or {}
+    if name not in fields:
+        remedy = f"Its fields are: {', '.join(fields)}." if fields else "Index it with integers."
+        raise CompileError(f"{describe(records)} has no field `{name}`", remedy)
+    dtype, offset = fields[name][:2]
+    if not is_supported(dtype.base):
+        raise CompileError(f"the field `{name}` has the unsupported type {dtype.base}", SUPPORTED)
+    is_packed = (
+        _is_packed(records.dtype) or math.gcd(offset, records.dtype.itemsize) % dtype.alignment
+    )
+    outer = _inside(emit, records, offset, _packed(dtype.base) if is_packed else dtype.base)
+    inner = dense(outer.pointer, dtype.base, dtype.shape, name)
+    shape, strides = outer.shape + inner.shape, outer.strides + inner.strides
+    return replace(outer, shape=shape, strides=strides, axes=outer.axes + inner.axes)
+
+
 def read(emit: Emitter, array: Array) -> Term:
-    """Loads a single element. Anything larger stays a view."""
-    if array.ndim:
+    """Loads a single number. Anything larger stays a view, as does a record."""
+    if array.ndim or array.dtype.names is not None:
         return array
-    value = emit.value(ops.LOAD, array.pointer, type=stored_type(array.dtype))
-    if array.dtype == BOOLEAN:
+    if array.dtype.kind == "c":
+        return Compound("complex", tuple(read(emit, part(emit, array, n)) for n in (0, 1)))
+    return from_stored(emit, _load(emit, array), np.dtype(array.dtype.str))
+
+
+def from_stored(emit: Emitter, value: Value, dtype: DType) -> Scalar:
+    if dtype == BOOLEAN:
         value = emit.negation(emit.is_zero(value))
-    return Scalar(value, array.dtype)
+    elif dtype == FLOAT16:
+        value = emit.value(ops.FROM_HALF, value, type=F32)
+    return Scalar(value, dtype)
+
+
+def to_stored(emit: Emitter, number: Scalar, dtype: DType) -> Value:
+    if dtype == FLOAT16:
+        return emit.half_bits(number)
+    value = emit.cast(number, dtype)
+    return emit.value(ops.ZEXT, value, type=I8) if dtype == BOOLEAN else value
 
 
 def require_writable(array: Array) -> None:
@@ -154,10 +238,34 @@ def require_writable(array: Array) -> None:
 
 
 def store(emit: Emitter, element: Array, source: Term) -> None:
-    value = emit.cast(scalar(source, "an array's element"), element.dtype)
-    if element.dtype == BOOLEAN:
-        value = emit.value(ops.ZEXT, value, type=I8)
-    emit.effect(ops.STORE, element.pointer, value)
+    if element.dtype.names is not None:
+        _copy_record(emit, element, source)
+    elif element.dtype.kind == "c":
+        for position, number in enumerate(parts_of(source)):
+            store(emit, part(emit, element, position), number)
+    else:
+        value = to_stored(emit, scalar(source, "an array's element"), element.dtype)
+        _store(emit, element, value)
+
+
+def _copy_record(emit: Emitter, target: Array, source: Term) -> None:
+    if not isinstance(source, Array) or source.dtype != target.dtype:
+        problem = f"cannot assign {describe(source)} to a record"
+        raise CompileError(problem, "Assign a record of the same type, or each field.")
+    word = integer_type(
+        8
+        * (
+            1
+            if _is_packed(source.dtype) or _is_packed(target.dtype)
+            else min(target.dtype.alignment, 8)
+        )
+    )
+    with emit.inside(loop_region([])) as body:
+        offset = emit.value(ops.MUL, body.arguments[0], i64(word.size))
+        there, here = (emit.value(ops.OFFSET, x.pointer, offset) for x in (source, target))
+        emit.effect(ops.STORE, here, emit.value(ops.LOAD, there, type=word))
+        emit.effect(ops.YIELD)
+    emit.loop(i64(target.dtype.itemsize // word.size), [], body)
 
 
 def require_length(emit: Emitter, array: Array, length: Value) -> None:

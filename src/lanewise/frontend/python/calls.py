@@ -10,7 +10,7 @@ from typing import Any
 from lanewise.errors import CompileError
 from lanewise.frontend.python.emitter import Emitter
 from lanewise.frontend.python.forms import Variables
-from lanewise.frontend.python.intrinsics import REPLACEMENTS, Intrinsic, bind
+from lanewise.frontend.python.intrinsics import NAMED, REPLACEMENTS, Intrinsic, bind
 from lanewise.frontend.python.objects import lift
 from lanewise.frontend.python.scope import Scope, usable
 from lanewise.frontend.python.signatures import as_dtype
@@ -26,7 +26,6 @@ from lanewise.frontend.python.terms import (
     describe,
     like,
     present,
-    scalar,
 )
 from lanewise.ir.signature import (
     Argument,
@@ -44,6 +43,11 @@ _LIBRARIES = ("numpy.", "numba.", "lanewise.runtime.", "random.")
 class _Closure:
     definition: Definition
     enclosing: Scope
+
+
+def _is_host_code(function: Any) -> bool:
+    module = f"{function.__module__}."
+    return module.startswith(_LIBRARIES) and ".tests." not in module
 
 
 def parameters(function: PythonFunction) -> inspect.Signature:
@@ -71,8 +75,10 @@ def _numba_signature(dispatcher: Any) -> Any:
 
 def _as_declared(emit: Emitter, term: Term, declared: Argument, role: str) -> Term:
     match declared, present(term):
-        case ScalarArgument(dtype), Scalar() as given:
-            return emit.converted(given, dtype)
+        case ScalarArgument(dtype), Array(_, record, ()) if dtype.names and dtype == record:
+            return term
+        case ScalarArgument(dtype), (Scalar() | Compound("complex")) as given if not dtype.names:
+            return emit.as_type(given, dtype)
         case ArrayArgument(dtype, ndim), Array() as array:
             if (array.dtype, array.ndim) == (dtype, ndim):
                 return array
@@ -134,15 +140,17 @@ class Translator(Statements):
         if isinstance(host, PythonFunction):
             return self._call_function(host, arguments, keywords)
         if (dtype := as_dtype(host)) is not None:
+            if dtype.kind == "c" and len(arguments) == 2:
+                arguments = [NAMED["complex"].apply(self.emit, arguments, {})]
             if len(arguments) != 1 or keywords:
                 raise CompileError("a cast takes one argument", f"Write `{dtype}(x)`.")
-            return self.emit.converted(scalar(present(arguments[0]), "what is cast"), dtype)
+            return self.emit.as_type(present(arguments[0]), dtype)
         if isinstance(host, type) and issubclass(host, tuple) and hasattr(host, "_fields"):
             signature = inspect.signature(host)
             given = bind(host.__name__, signature, arguments, keywords)
             return like(host, map(present, with_defaults(self.emit, signature, given).values()))
         plain = getattr(host, "py_func", host)
-        if inspect.isfunction(plain) and not f"{plain.__module__}.".startswith(_LIBRARIES):
+        if inspect.isfunction(plain) and (plain is not host or not _is_host_code(plain)):
             if plain not in self.emit.wrapped:
                 self.emit.wrapped[plain] = PythonFunction(plain, _numba_signature(host))
             return self._call_function(self.emit.wrapped[plain], arguments, keywords)

@@ -3,18 +3,37 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from lanewise.errors import CompileError, Location
-from lanewise.frontend.python.promotion import BOOLEAN, INT64, DType, ir_type
+from lanewise.frontend.python.promotion import (
+    BOOLEAN,
+    FLOAT16,
+    FLOAT64,
+    INT64,
+    DType,
+    ir_type,
+    part_of,
+)
 from lanewise.frontend.python.source import PythonFunction
-from lanewise.frontend.python.terms import Array, Scalar, Static, Term, describe
-from lanewise.ir import ops
+from lanewise.frontend.python.terms import (
+    Array,
+    Compound,
+    Scalar,
+    Static,
+    Term,
+    complex_of,
+    describe,
+    parts_of,
+    scalar,
+)
+from lanewise.ir import ops, rounding
 from lanewise.ir.builder import Builder
+from lanewise.ir.expression import Expr
 from lanewise.ir.nodes import FALSE, TRUE, Value, constant
 from lanewise.ir.ops import Allocation
-from lanewise.ir.types import BOOL, I64, Type
+from lanewise.ir.types import BOOL, F32, I16, I64, Type
 
 
 class CallSite(NamedTuple):
@@ -29,6 +48,9 @@ def i64(number: int) -> Value:
 
 
 class Emitter(Builder):
+    inline: Callable[..., Term]
+    """Calls one of the `formulas` on terms."""
+
     def __init__(self, location: Location, warp_size: int, debug: bool, check: bool) -> None:
         super().__init__(location=location)
         self.warp_size = warp_size
@@ -37,6 +59,8 @@ class Emitter(Builder):
         self.check = check
         self.raises = debug or check
         """Whether `assert` and `raise` act."""
+        self.grid_arrivals: Term | None = None
+        """The count that a barrier for the whole grid keeps."""
         self.calls: tuple[CallSite, ...] = ()
         """The calls being translated, outermost first."""
         self.loop_forms: dict[Hashable, dict[str, Term]] = {}
@@ -59,6 +83,8 @@ class Emitter(Builder):
     def cast(self, scalar: Scalar, to: DType) -> Value:
         if to == BOOLEAN:
             return self.truth(scalar)
+        if to == FLOAT16 and scalar.dtype != FLOAT16:
+            return self.value(ops.FROM_HALF, self.half_bits(scalar), type=F32)
         value, source, target = scalar.value, scalar.value.type, ir_type(to)
         if source is target:
             return value
@@ -77,6 +103,20 @@ class Emitter(Builder):
     def converted(self, scalar: Scalar, to: DType) -> Scalar:
         return Scalar(self.cast(scalar, to), to)
 
+    def half_bits(self, scalar: Scalar) -> Value:
+        if scalar.value.type is F32:
+            return self.value(ops.TO_HALF, scalar.value, type=I16)
+        single = rounding.to_single(Expr(self, self.cast(scalar, FLOAT64)))
+        return single.rounded(rounding.TO_ODD).convert(ops.TO_HALF, I16).value
+
+    def as_type(self, number: Term, to: DType) -> Term:
+        """Like `converted`, for complex numbers too."""
+        if to.kind == "c":
+            return complex_of(*(self.converted(part, part_of(to)) for part in parts_of(number)))
+        if to == BOOLEAN:
+            return Scalar(self.truth(number), to)
+        return self.converted(scalar(number, f"what becomes {to}"), to)
+
     def wide(self, scalar: Scalar) -> Value:
         return self.cast(scalar, INT64)
 
@@ -84,6 +124,8 @@ class Emitter(Builder):
         match term:
             case Scalar(value):
                 return value if value.type is BOOL else self.negation(self.is_zero(value))
+            case Compound("complex", parts):
+                return self.value(ops.OR, *map(self.truth, parts))
             case tuple():
                 return TRUE if term else FALSE
             case Static(str() | None as known):

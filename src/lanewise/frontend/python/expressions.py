@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from lanewise.errors import CompileError, Location
-from lanewise.frontend.python import flow, objects, operators, sequences
+from lanewise.frontend.python import flow, objects, operators
 from lanewise.frontend.python.emitter import CallSite, Emitter
 from lanewise.frontend.python.flow import RESULT, Way
 from lanewise.frontend.python.library import reductions
@@ -40,10 +40,11 @@ _UNSUPPORTED: dict[type[ast.AST], tuple[str, str]] = {
     ast.ImportFrom: ("`import`", "Import at the top of the file."),
     ast.Global: ("assigning to a global", _RETURN_A_TUPLE),
     ast.Nonlocal: ("`nonlocal`", _RETURN_A_TUPLE),
-    ast.Attribute: ("assigning to an attribute", "Assign to a variable or an array's element."),
+    ast.Attribute: ("assigning to an attribute", "Assign to a variable, an element or a field."),
     ast.Starred: ("`*` in an assignment", "Name each item, or slice the tuple."),
     ast.keyword: ("`**` in a call", "Write each keyword argument out."),
 }
+_KEEP_THE_CALLERS_LINE = "lanewise.frontend.", "lanewise.cuda.random."
 
 
 def unsupported(node: ast.AST) -> CompileError:
@@ -68,7 +69,9 @@ class Expressions(ABC):
     def closure(self, node: ast.Lambda | ast.FunctionDef) -> Term: ...
 
     def locate(self, node: ast.expr | ast.stmt) -> None:
-        self.emit.location = Location(self.scope.function.location.file, node.lineno)
+        function = self.scope.function
+        if not f"{function.py_func.__module__}.".startswith(_KEEP_THE_CALLERS_LINE):
+            self.emit.location = Location(function.location.file, node.lineno)
 
     def postpone(self, error: CompileError) -> None:
         """Early passes over a loop lack the types that its later statements assign."""
@@ -97,7 +100,7 @@ class Expressions(ABC):
             case ast.BinOp():
                 return self.operand(node).term
             case ast.Subscript(container, index):
-                return sequences.subscript(emit, self.evaluate(container), self.evaluate(index))
+                return objects.item(emit, self.evaluate(container), self.evaluate(index))
             case ast.Attribute(owner, name):
                 return objects.attribute(emit, self.evaluate(owner), name)
             case ast.Call():

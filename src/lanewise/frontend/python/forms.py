@@ -21,8 +21,10 @@ from lanewise.frontend.python.terms import (
     Scalar,
     Term,
     boolean,
+    complex_of,
     describe,
     like,
+    parts_of,
     present,
 )
 from lanewise.ir import ops
@@ -118,6 +120,8 @@ def unify(first: Term | None, second: Term | None) -> Term:
         case Scalar() as a, Scalar() as b:
             dtype = promotion.common(a.dtype, b.dtype)
             return Scalar(_HOLES[promotion.ir_type(dtype)], dtype)
+        case (Scalar(), Compound("complex")) | (Compound("complex"), Scalar()):
+            return unify(*(complex_of(*parts_of(term)) for term in (first, second)))
         case Array() as a, Array() as b if (a.dtype, a.ndim) == (b.dtype, b.ndim):
             return replace(
                 a,
@@ -170,6 +174,8 @@ def operands(emit: Emitter, term: Term | None, form: Term) -> list[Value]:
             places = wanted.pointer, *wanted.shape, *wanted.strides
             values = pointer, *given.shape, *given.strides
             return [value for place, value in zip(places, values, strict=True) if _is_hole(place)]
+        case Compound("complex", parts), Scalar():
+            return _all_operands(emit, parts_of(term), parts)
         case Compound("optional", parts), _ if not _is_optional(term):
             flag = boolean(FALSE if term == NONE else TRUE)
             return _all_operands(emit, [flag, _payload(term)], parts)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import difflib
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from enum import Enum
+from enum import Enum, EnumMeta
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -13,25 +13,27 @@ from typing import Any
 import numpy as np
 
 from lanewise.errors import CompileError
-from lanewise.frontend.python import arrays
+from lanewise.frontend.python import arrays, sequences
 from lanewise.frontend.python.emitter import Emitter, i64
 from lanewise.frontend.python.intrinsics import NAMED, Register
 from lanewise.frontend.python.library import views
 from lanewise.frontend.python.promotion import BOOLEAN, FLOAT64, INT64, UINT64
-from lanewise.frontend.python.signatures import SUPPORTED
+from lanewise.frontend.python.signatures import SUPPORTED, is_supported
 from lanewise.frontend.python.terms import (
     Array,
     Compound,
     Scalar,
     Static,
     Term,
+    complex_of,
     dense,
     describe,
+    is_complex,
     like,
     number,
+    parts_of,
 )
 from lanewise.ir import ops
-from lanewise.ir.signature import ELEMENT_TYPES
 from lanewise.ir.types import CONSTANT
 
 
@@ -39,9 +41,11 @@ def lift(emit: Emitter, host: Any, name: str) -> Term:
     """Freezes the object that a global, an attribute or a literal holds now."""
     if isinstance(host, np.ndarray | np.number | np.bool_ | np.void | complex):
         frozen = np.asarray(host)
-        if frozen.dtype not in ELEMENT_TYPES:
+        if not is_supported(frozen.dtype):
             raise CompileError(f"`{name}` has the unsupported type {frozen.dtype}", SUPPORTED)
-        if not isinstance(host, np.ndarray):
+        if isinstance(host, complex | np.complexfloating):
+            return complex_of(*(number(x.item(), x.dtype) for x in (frozen.real, frozen.imag)))
+        if not isinstance(host, np.ndarray | np.void):
             return number(frozen.item(), frozen.dtype)
         data = frozen.tobytes()
         pointer = emit.allocate((frozen.dtype, data), CONSTANT, name, len(data), data)
@@ -70,11 +74,14 @@ def lift(emit: Emitter, host: Any, name: str) -> Term:
 
 def _ours(host: Any) -> Any:
     """Our counterpart of something that was imported from Numba, or else the object itself."""
-    module = getattr(host, "__module__", None)
+    module, name = getattr(host, "__module__", None), getattr(host, "__qualname__", None)
+    if isinstance(host, ModuleType):
+        module, _, name = host.__name__.rpartition(".")
     if not isinstance(module, str) or not module.startswith("numba."):
         return host
-    name = getattr(host, "__qualname__", None)
-    return range if name == "prange" else NAMED.get(f"cuda.{name}", host)
+    group = module.rpartition(".")[2]
+    names = f"cuda.{group}.{name}", f"cuda.fp16.{name}" if "fp16" in group else f"cuda.{name}"
+    return range if name == "prange" else next((NAMED[x] for x in names if x in NAMED), host)
 
 
 def suggestion(name: str, choices: Iterable[str]) -> str:
@@ -92,7 +99,7 @@ def _nbytes(emit: Emitter, array: Array) -> Term:
 
 
 _VIEWS = "view", "fill", "reshape", "ravel", "transpose"
-_REDUCTIONS = "sum", "prod", "mean", "min", "max", "any", "all"
+_REDUCTIONS = "sum", "prod", "mean", "var", "std", "min", "max", "any", "all"
 _ATTRIBUTES: dict[type, dict[str, Callable[[Emitter, Any], Term]]] = {
     Array: {
         "shape": lambda emit, array: tuple(Scalar(n, INT64) for n in array.shape),
@@ -103,16 +110,25 @@ _ATTRIBUTES: dict[type, dict[str, Callable[[Emitter, Any], Term]]] = {
         "dtype": lambda emit, array: Static(array.dtype),
         "nbytes": _nbytes,
         "T": views.transposed,
+        "real": lambda emit, array: arrays.part(emit, array, 0),
         "flat": lambda emit, array: Compound("flat", (array,)),
         **{name: partial(_method, name) for name in _VIEWS},
         **{name: partial(_method, f"array.{name}") for name in _REDUCTIONS},
     },
     Scalar: {
-        "real": lambda emit, scalar: scalar,
-        "imag": lambda emit, scalar: number(0, scalar.dtype),
-        **{name: partial(_method, name) for name in ("view", "bit_count")},
+        "real": lambda emit, number: parts_of(number)[0],
+        "imag": lambda emit, number: parts_of(number)[1],
+        **{name: partial(_method, name) for name in ("view", "bit_count", "conjugate")},
     },
 }
+
+
+def item(emit: Emitter, container: Term, index: Term) -> Term:
+    if isinstance(container, Static) and isinstance(container.object, EnumMeta):
+        members: Any = container.object.__members__
+        if isinstance(index, Static) and index.object in members:
+            return lift(emit, members[index.object], index.object)
+    return sequences.subscript(emit, container, index)
 
 
 def attribute(emit: Emitter, owner: Term, name: str) -> Term:
@@ -128,8 +144,15 @@ def attribute(emit: Emitter, owner: Term, name: str) -> Term:
     elif isinstance(owner, tuple):
         if name in (choices := getattr(owner, "_fields", ())):
             return owner[list(choices).index(name)]
-    elif name in (choices := _ATTRIBUTES.get(type(owner), {})):
-        return _ATTRIBUTES[type(owner)][name](emit, owner)
+    elif isinstance(owner, Array) and name in (owner.dtype.names or ()):
+        return arrays.read(emit, arrays.field(emit, owner, name))
+    elif isinstance(owner, Array) and name == "imag" and owner.dtype.kind == "c":
+        return arrays.part(emit, owner, 1)
+    else:
+        known = _ATTRIBUTES.get(Scalar if is_complex(owner) else type(owner), {})
+        if name in known:
+            return known[name](emit, owner)
+        choices = (isinstance(owner, Array) and owner.dtype.names) or known
     listed = ", ".join(sorted(choices)) if not isinstance(owner, Static) else ""
     raise CompileError(
         f"{describe(owner)} has no attribute `{name}` in a kernel",

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from lanewise.errors import CompileError
 from lanewise.frontend.python import promotion
 from lanewise.frontend.python.emitter import Emitter, i64
+from lanewise.frontend.python.formulas import complexes
 from lanewise.frontend.python.promotion import BOOLEAN, INT64, UINT64
 from lanewise.frontend.python.signatures import as_dtype
 from lanewise.frontend.python.terms import (
@@ -21,7 +22,10 @@ from lanewise.frontend.python.terms import (
     Term,
     describe,
     integer,
+    is_complex,
     number,
+    number_type,
+    parts_of,
     present,
 )
 from lanewise.ir import ops
@@ -174,9 +178,28 @@ _BINARY: dict[type[ast.operator], tuple[str, Binary]] = {
 }
 
 
+_ON_COMPLEX: dict[type[ast.operator], Callable[[complex, complex], complex]] = {
+    ast.Add: complexes.add,
+    ast.Sub: complexes.subtract,
+    ast.Mult: complexes.multiply,
+    ast.Div: complexes.divide,
+    ast.Pow: complexes.power,
+}
+
+
+def _on_complex(emit: Emitter, operator: type[ast.operator], a: Term, b: Term) -> Term:
+    is_whole_power = operator is ast.Pow and number_type(b).kind in "iu"
+    dtype = promotion.complex_for(*map(number_type, [a] if is_whole_power else [a, b]))
+    return emit.as_type(
+        emit.inline(_ON_COMPLEX[operator], *(emit.as_type(x, dtype) for x in (a, b))), dtype
+    )
+
+
 def binary(emit: Emitter, operator: type[ast.operator], a: Term, b: Term) -> Term:
     if operator is ast.Add and isinstance(a, tuple) and isinstance(b, tuple):
         return (*a, *b)
+    if (is_complex(a) or is_complex(b)) and operator in _ON_COMPLEX:
+        return _on_complex(emit, operator, a, b)
     return apply(emit, operator, a, b)
 
 
@@ -185,7 +208,9 @@ def apply(emit: Emitter, operator: type[ast.operator], a: Term, b: Term) -> Scal
     if operator not in _BINARY:
         raise CompileError("`@` is not supported", "Write the product as loops.")
     symbol, compute = _BINARY[operator]
-    return compute(emit, _operand(a, symbol), _operand(b, symbol))
+    x, y = _operand(a, symbol), _operand(b, symbol)
+    result = compute(emit, x, y)
+    return emit.converted(result, promotion.rounded(result.dtype, x.dtype, y.dtype))
 
 
 class Operand(NamedTuple):
@@ -209,9 +234,11 @@ def contracted(emit: Emitter, operator: type[ast.operator], a: Operand, b: Opera
     return Operand(binary(emit, operator, x, y), (x, y) if operator is ast.Mult else ())
 
 
-def unary(emit: Emitter, operator: type[ast.unaryop], term: Term) -> Scalar:
+def unary(emit: Emitter, operator: type[ast.unaryop], term: Term) -> Term:
+    if is_complex(term) and operator is not ast.Invert:
+        return emit.inline(complexes.negative, term) if operator is ast.USub else term
     a = _operand(term, {ast.USub: "-", ast.UAdd: "+", ast.Invert: "~"}[operator])
-    dtype = promotion.arithmetic(a.dtype)
+    dtype = promotion.rounded(promotion.arithmetic(a.dtype), a.dtype)
     if operator is ast.Invert and a.dtype == BOOLEAN:
         return Scalar(emit.negation(a.value), BOOLEAN)
     if operator is ast.Invert:
@@ -265,6 +292,8 @@ def _equal(emit: Emitter, a: Term, b: Term) -> Value:
             return TRUE if text == other else FALSE
         case _ if isinstance(a, Static) or isinstance(b, Static):
             return _identical(emit, a, b)
+        case _ if is_complex(a) or is_complex(b):
+            return _equal(emit, parts_of(a), parts_of(b))
     if isinstance(a, Scalar) and isinstance(b, Scalar) and a.dtype == b.dtype == BOOLEAN:
         return emit.value(ops.EQ, a.value, b.value)
     left, right = _operand(a, "=="), _operand(b, "==")
@@ -286,6 +315,8 @@ def _identical(emit: Emitter, a: Term, b: Term) -> Value:
             return TRUE if a == b or is_same_type else FALSE
         case Scalar() as x, Scalar() as y:
             return _equal(emit, x, y) if x.dtype == y.dtype else FALSE
+        case tuple() as first, tuple() as second:
+            return _equal(emit, first, second)
         case (Static(), _) | (_, Static()):
             return FALSE
     raise CompileError(

@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from lanewise.ir.signature import ELEMENT_TYPES
-from lanewise.ir.types import BOOL, I8, SCALARS, Type
+from lanewise.ir.types import BOOL, F32, I8, I16, SCALARS, Type
 
 DType = np.dtype[Any]
 
 BOOLEAN, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT32, FLOAT64 = ELEMENT_TYPES
+FLOAT16, COMPLEX64, COMPLEX128 = map(np.dtype, "eFD")
 
 _IR_TYPES = {
     dtype: SCALARS[f"{'f' if dtype.kind == 'f' else 'i'}{8 * dtype.itemsize}"]
     for dtype in ELEMENT_TYPES
-} | {BOOLEAN: BOOL}
+} | {BOOLEAN: BOOL, FLOAT16: F32}
+"""A float16 is held as the float32 of the same value."""
 
-_STAYS_SINGLE = (BOOLEAN, INT8, UINT8, INT16, FLOAT32)
+_STAYS_HALF = (BOOLEAN, INT8, UINT8, FLOAT16)
+_STAYS_SINGLE = (*_STAYS_HALF, INT16, FLOAT32)
 
 
 def ir_type(dtype: DType) -> Type:
@@ -27,7 +30,7 @@ def ir_type(dtype: DType) -> Type:
 
 
 def stored_type(dtype: DType) -> Type:
-    return I8 if dtype == BOOLEAN else _IR_TYPES[dtype]
+    return {BOOLEAN: I8, FLOAT16: I16}.get(dtype) or _IR_TYPES[dtype]
 
 
 def common(*dtypes: DType) -> DType:
@@ -37,8 +40,23 @@ def common(*dtypes: DType) -> DType:
 
 def floating(*dtypes: DType) -> DType:
     """Of `/` and of math functions."""
-    is_single = FLOAT32 in dtypes and all(dtype in _STAYS_SINGLE for dtype in dtypes)
-    return FLOAT32 if is_single else FLOAT64
+    has_float = any(dtype.kind == "f" for dtype in dtypes)
+    return FLOAT32 if has_float and all(dtype in _STAYS_SINGLE for dtype in dtypes) else FLOAT64
+
+
+def rounded(result: DType, *operands: DType) -> DType:
+    """Operations on float16 compute in float32, and then round to this."""
+    is_half = FLOAT16 in operands and all(dtype in _STAYS_HALF for dtype in operands)
+    return FLOAT16 if is_half and result.kind == "f" else result
+
+
+def part_of(dtype: DType) -> DType:
+    """Of the real part of a number."""
+    return {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}.get(dtype, dtype)
+
+
+def complex_for(*dtypes: DType) -> DType:
+    return COMPLEX64 if floating(*map(part_of, dtypes)) == FLOAT32 else COMPLEX128
 
 
 def arithmetic(*dtypes: DType) -> DType:
@@ -50,7 +68,9 @@ def arithmetic(*dtypes: DType) -> DType:
 
 
 def power(base: DType, exponent: DType) -> DType:
-    return base if base.kind == "f" and exponent.kind != "f" else arithmetic(base, exponent)
+    return (
+        floating(base) if base.kind == "f" and exponent.kind != "f" else arithmetic(base, exponent)
+    )
 
 
 def math_power(base: DType, exponent: DType) -> DType:

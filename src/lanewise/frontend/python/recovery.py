@@ -1,17 +1,36 @@
-"""Finds the text of a function that `exec` or `python -c` made, which Python does not keep."""
+"""Finds the text of a function from `exec` or the prompt, which Python does not keep."""
 
 from __future__ import annotations
 import __future__
 
 import inspect
 import linecache
+import re
 import sys
 import warnings
 import zlib
 from collections.abc import Iterator
 from types import CodeType
+from typing import Any
 
 _FILE_PREFIX = "<text "
+_STATEMENT = re.compile(r"^(?:@.*\n(?:[ \t)].*\n)*)*\S.*(?:\n[ \t)#].*)*", re.MULTILINE)
+_MAX_TEXTS = 4096
+_MAX_TEXT_LENGTH = 1 << 20
+
+_compiled: dict[str | bytes, None] = {}
+"""The latest texts that had no file, and may define a function."""
+
+
+def _note_compilation(event: str, details: tuple[Any, ...]) -> None:
+    if event == "compile" and str(details[1]).startswith("<") and type(details[0]) in (str, bytes):
+        if len(_compiled) >= _MAX_TEXTS:
+            _compiled.pop(next(iter(_compiled)), None)
+        if len(details[0]) <= _MAX_TEXT_LENGTH:
+            _compiled[details[0]] = None
+
+
+sys.addaudithook(_note_compilation)
 
 
 def recovered_file(code: CodeType) -> str | None:
@@ -33,10 +52,17 @@ def _strings_in_reach() -> Iterator[str]:
         held = [*frame.f_locals.values(), *frame.f_code.co_consts, *frame.f_globals.values()]
         yield from (text for text in held if type(text) is str)
     yield from sys.orig_argv
-    # A helper is first seen at a launch, when only the text of its kernel may be left.
-    for file in list(linecache.cache):
-        if file.startswith(_FILE_PREFIX):
-            yield "".join(linecache.getlines(file))
+    for text in reversed(list(_compiled)):
+        yield text if isinstance(text, str) else text.decode(errors="replace")
+    yield from _typed_at_the_prompt()
+
+
+def _typed_at_the_prompt() -> Iterator[str]:
+    """Before Python 3.13, only the line editor remembers."""
+    if editor := sys.modules.get("readline"):
+        count = editor.get_current_history_length()
+        history = "\n".join(editor.get_history_item(n + 1) or "" for n in range(count))
+        yield from reversed(_STATEMENT.findall(history))
 
 
 def _compiles_to(text: str, code: CodeType) -> bool:

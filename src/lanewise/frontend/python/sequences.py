@@ -16,6 +16,7 @@ from lanewise.frontend.python.terms import (
     Compound,
     Conflict,
     Scalar,
+    Static,
     Term,
     describe,
     integer,
@@ -88,6 +89,12 @@ def _pick(emit: Emitter, items: tuple[Term, ...], position: Value) -> Term:
 def place(emit: Emitter, container: Term, index: Term) -> Array | None:
     """The memory that a subscript selects, if the container has any."""
     match container:
+        case Array() if isinstance(index, Static) and isinstance(index.object, str):
+            return arrays.field(emit, container, index.object)
+        case Array() if container.dtype.names and not container.ndim and index != ():
+            position = known_integer(index, "the number of a field")
+            names = dict(enumerate(container.dtype.names))
+            return arrays.field(emit, container, names.get(position, str(position)))
         case Array():
             return arrays.view(emit, container, index)
         case Compound("flat", (Array() as array,)):

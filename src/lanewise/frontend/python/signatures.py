@@ -19,7 +19,8 @@ from lanewise.ir.signature import (
     TupleArgument,
 )
 
-SUPPORTED = "Use bool, an integer type of 8 to 64 bits, float32 or float64."
+NUMBER_TYPES = (*ELEMENT_TYPES, *map(np.dtype, "eFD"))
+SUPPORTED = "Use bool, an integer or float of up to 64 bits, a complex number, or a record."
 _EXAMPLE = 'Write it like "void(float32[:], int32)" or (float32[:, ::1], int32).'
 
 
@@ -43,7 +44,7 @@ class ScalarType(TypeObject):
 
     def __call__(self, *arguments: Any) -> Any:
         match arguments:
-            case [int() | float() | np.generic() | np.ndarray() as number]:
+            case [int() | float() | complex() | np.generic() | np.ndarray() as number]:
                 return np.asarray(number).astype(self.dtype)[()]
         return super().__call__(*arguments)
 
@@ -79,9 +80,9 @@ class Void(TypeObject):
 
 
 VOID = Void()
-SCALAR_TYPES = {dtype.name: ScalarType(dtype) for dtype in ELEMENT_TYPES}
+SCALAR_TYPES = {dtype.name: ScalarType(dtype) for dtype in NUMBER_TYPES}
 _ALIASES = {
-    **{f"{dtype.kind}{dtype.itemsize}": dtype.name for dtype in ELEMENT_TYPES},
+    **{f"{dtype.kind}{dtype.itemsize}": dtype.name for dtype in NUMBER_TYPES},
     "boolean": "bool",
     "bool_": "bool",
     "byte": "uint8",
@@ -104,12 +105,17 @@ _NAMES = {
 }
 
 
+def is_supported(dtype: np.dtype[Any]) -> bool:
+    """A record may have fields of other types, as long as no kernel uses them."""
+    return dtype in NUMBER_TYPES or (dtype.names is not None and not dtype.hasobject)
+
+
 def as_dtype(spec: object) -> np.dtype[Any] | None:
     """The element type that an object names, or None if it is not a scalar type."""
     if isinstance(spec, ScalarType):
         return spec.dtype
     if type(spec).__module__.startswith("numba.") and ".types" in type(spec).__module__:
-        spec = getattr(spec, "name", None)
+        spec = getattr(spec, "dtype" if type(spec).__name__ == "Record" else "name", None)
     if isinstance(spec, str) and spec in SCALAR_TYPES:
         return SCALAR_TYPES[spec].dtype
     is_class = isinstance(spec, type) and issubclass(spec, np.number | np.bool_)
@@ -120,7 +126,7 @@ def as_dtype(spec: object) -> np.dtype[Any] | None:
         dtype: np.dtype[Any] = np.dtype(spec)  # type: ignore[call-overload]
     except (TypeError, ValueError, SyntaxError):
         return None
-    if dtype not in ELEMENT_TYPES:
+    if not is_supported(dtype):
         raise CompileError(f"the type {dtype} is not supported", SUPPORTED)
     return dtype
 

@@ -7,6 +7,7 @@ import inspect
 import linecache
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from types import CodeType
 from typing import Any
@@ -63,12 +64,33 @@ class PythonFunction:
         if not candidates:
             raise CompileError(
                 f"cannot find the source of `{code.co_name}`",
-                "Define it in a file or a notebook cell. For `exec`, keep the text in a variable "
-                "until the function is decorated. If its file has changed, import it again.",
+                "Define it in a file or a notebook cell. For `exec`, import Lanewise first. "
+                "If its file has changed, import it again.",
                 self.location,
             )
         normalize(candidates[-1])
         return Definition(candidates[-1])
+
+
+def mentions(function: Any, name: str) -> bool:
+    """Whether a name is in the code of a function, or of any that it names as a variable."""
+    pending, seen = [function], set()
+    while pending:
+        function = pending.pop()
+        function = (
+            function.py_func if inspect.getattr_static(function, "py_func", None) else function
+        )
+        if not inspect.isfunction(function) or function in seen:
+            continue
+        seen.add(function)
+        names = function.__code__.co_names
+        if name in (*names, function.__name__):
+            return True
+        pending += [function.__globals__.get(each) for each in names]
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):
+                pending.append(cell.cell_contents)
+    return False
 
 
 @lru_cache(maxsize=16)

@@ -198,7 +198,7 @@ class Statements(Expressions):
         match target:
             case ast.Name(name):
                 self.scope.variables[name] = term
-            case ast.Subscript():
+            case ast.Subscript() | ast.Attribute():
                 elementwise.assign(self.emit, self._place(target), present(term))
             case ast.Tuple(targets) | ast.List(targets):
                 if starred := [each for each in targets if isinstance(each, ast.Starred)]:
@@ -209,8 +209,12 @@ class Statements(Expressions):
             case _:
                 raise unsupported(target)
 
-    def _place(self, target: ast.Subscript) -> Array:
+    def _place(self, target: ast.Subscript | ast.Attribute) -> Array:
         container = self.evaluate(target.value)
+        if isinstance(target, ast.Attribute):
+            if isinstance(container, Array) and container.dtype.names:
+                return arrays.field(self.emit, container, target.attr)
+            raise unsupported(target)
         if place := sequences.place(self.emit, container, self.evaluate(target.slice)):
             return place
         raise CompileError(
@@ -219,11 +223,11 @@ class Statements(Expressions):
         )
 
     def _update(self, node: ast.AugAssign) -> None:
-        place = self._place(node.target) if isinstance(node.target, ast.Subscript) else None
+        place = None if isinstance(node.target, ast.Name) else self._place(node.target)
         old = arrays.read(self.emit, place) if place else self.evaluate(node.target)
         symbol, change = type(node.op), self.operand(node.value)
         if isinstance(old, Array):
-            combine = partial(operators.apply, self.emit, symbol)
+            combine = partial(operators.binary, self.emit, symbol)
             elementwise.compute(self.emit, old, [old, change.term], combine)
             return
         new = operators.contracted(self.emit, symbol, Operand(old), change).term

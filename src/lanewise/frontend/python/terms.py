@@ -10,13 +10,13 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from lanewise.errors import CompileError
-from lanewise.frontend.python.promotion import BOOLEAN, INT64, DType, ir_type
+from lanewise.frontend.python.promotion import BOOLEAN, INT64, DType, complex_for, ir_type
 from lanewise.frontend.python.signatures import SUPPORTED, as_dtype
 from lanewise.ir.nodes import Value, constant
 
 Tag = Literal[
     "range", "zip", "enumerate", "reversed", "flat", "literal_unroll",
-    "slice", "method", "closure", "optional",
+    "slice", "method", "closure", "optional", "complex",
 ]  # fmt: skip
 
 
@@ -94,6 +94,28 @@ def boolean(value: Value) -> Scalar:
     return Scalar(value, BOOLEAN)
 
 
+def complex_of(real: Scalar, imag: Scalar) -> Compound:
+    return Compound("complex", (real, imag))
+
+
+def is_complex(term: Term) -> bool:
+    return isinstance(term, Compound) and term.tag == "complex"
+
+
+def parts_of(term: Term) -> tuple[Scalar, Scalar]:
+    """The real and imaginary parts of any number."""
+    match term:
+        case Compound("complex", (Scalar() as real, Scalar() as imag)):
+            return real, imag
+    real = scalar(term, "this")
+    return real, number(0, real.dtype)
+
+
+def number_type(term: Term) -> DType:
+    real, _ = parts_of(term)
+    return complex_for(real.dtype) if is_complex(term) else real.dtype
+
+
 def like(original: tuple[Any, ...] | type, items: Iterable[Term]) -> tuple[Term, ...]:
     """A tuple with the field names of the original, if it has any."""
     make = getattr(original, "_make", tuple)
@@ -109,6 +131,10 @@ def describe(term: Term) -> str:
     match term:
         case Scalar():
             return term.dtype.name
+        case Array() if term.dtype.names is not None:
+            return f"a {term.ndim}-d array of records" if term.ndim else "a record"
+        case Compound("complex"):
+            return number_type(term).name
         case Array():
             return f"a {term.ndim}-d {term.dtype.name} array"
         case tuple():
@@ -129,6 +155,9 @@ def scalar(term: Term, role: str) -> Scalar:
     if isinstance(term, Scalar):
         return term
     remedy = "Index the array down to one element." if isinstance(term, Array) else "Give a number."
+    if is_complex(term):
+        problem = f"{role} must be a real number, not {describe(term)}"
+        raise CompileError(problem, "Take its `.real` or `abs`, or use `cmath`.")
     raise CompileError(f"{role} must be a number, not {describe(term)}", remedy)
 
 

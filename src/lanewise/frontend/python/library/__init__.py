@@ -2,24 +2,34 @@
 
 from lanewise.frontend.python.library import (
     builtins,
+    complexes,
+    grids,
+    halves,
     introspection,
+    libdevice,
     maths,
     memory,
     reductions,
     threads,
     ufuncs,
+    vectors,
     views,
     warps,
 )
 
 __all__ = [
     "builtins",
+    "complexes",
+    "grids",
+    "halves",
     "introspection",
+    "libdevice",
     "maths",
     "memory",
     "reductions",
     "threads",
     "ufuncs",
+    "vectors",
     "views",
     "warps",
 ]

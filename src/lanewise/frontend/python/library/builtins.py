@@ -10,6 +10,7 @@ import numpy as np
 from lanewise.errors import CompileError
 from lanewise.frontend.python import operators, promotion, sequences
 from lanewise.frontend.python.emitter import Emitter, i64
+from lanewise.frontend.python.formulas import complexes
 from lanewise.frontend.python.intrinsics import Namespace, intrinsic
 from lanewise.frontend.python.promotion import BOOLEAN, FLOAT64, INT8, INT64
 from lanewise.frontend.python.terms import (
@@ -21,6 +22,7 @@ from lanewise.frontend.python.terms import (
     boolean,
     describe,
     integer,
+    is_complex,
     known_integer,
     number,
     scalar,
@@ -83,6 +85,13 @@ def _len(emit: Emitter, sequence: Term) -> Term:
     return Scalar(length, INT64)
 
 
+@intrinsic("tuple", tuple)
+def _tuple(emit: Emitter, items: Term = ()) -> Term:
+    if not isinstance(items, tuple):
+        raise CompileError(f"cannot make a tuple of {describe(items)}", "Write the items out.")
+    return tuple(items)
+
+
 @intrinsic("bool", bool)
 def _bool(emit: Emitter, x: Term) -> Term:
     return boolean(emit.truth(x))
@@ -105,6 +114,12 @@ def _float(emit: Emitter, x: Term) -> Term:
 
 
 @intrinsic("abs", abs)
+def _abs(emit: Emitter, x: Term) -> Term:
+    if is_complex(x):
+        return emit.inline(complexes.absolute, x)
+    return absolute(emit, scalar(x, "the argument of `abs`"))
+
+
 def absolute(emit: Emitter, x: Scalar) -> Scalar:
     if x.dtype.kind == "f":
         return Scalar(emit.value(ops.FABS, x.value), x.dtype)
@@ -137,7 +152,7 @@ def _round(emit: Emitter, number: Scalar, ndigits: Term = NONE) -> Term:
 
 
 @intrinsic("pow", pow)
-def _pow(emit: Emitter, base: Scalar, exp: Scalar) -> Term:
+def _pow(emit: Emitter, base: Term, exp: Term) -> Term:
     return operators.binary(emit, ast.Pow, base, exp)
 
 
@@ -150,6 +165,8 @@ def _shown(emit: Emitter, term: Term) -> Iterator[str | Scalar]:
     match term:
         case Scalar():
             yield term
+        case Compound("complex", (Scalar() as real, Scalar() as imag)):
+            yield from ("(", real, " + ", imag, "j)")
         case Static(str() | None as text):
             yield str(text)
         case Static(Namespace() as axes) if hasattr(axes, "x"):

@@ -15,20 +15,23 @@ from lanewise.frontend.python.promotion import BOOLEAN
 from lanewise.frontend.python.signatures import as_dtype
 from lanewise.frontend.python.terms import (
     Array,
+    Compound,
     Scalar,
     Static,
     Term,
     describe,
     element_type,
+    is_complex,
     number,
+    number_type,
 )
 
-_KINDS: dict[object, str] = {bool: "b", int: "iub", float: "f"}
+_KINDS: dict[object, str] = {bool: "b", int: "iub", float: "f", complex: "c"}
 
 
 @intrinsic("type", type)
-def _type(emit: Emitter, x: Scalar) -> Term:
-    return Static(x.dtype.type)
+def _type(emit: Emitter, x: Term) -> Term:
+    return Static(number_type(x).type)
 
 
 @intrinsic("np.dtype", np.dtype)
@@ -54,14 +57,15 @@ def _is_instance(term: Term, wanted: Term) -> bool:
     match wanted, term:
         case tuple() as choices, _:
             return any(_is_instance(term, choice) for choice in choices)
-        case Static(type() as host), Scalar(_, dtype):
+        case Static(type() as host), Scalar() | Compound("complex"):
+            dtype = number_type(term)
             return dtype.kind in _KINDS[host] if host in _KINDS else issubclass(dtype.type, host)
         case Static(type() as host), Array():
             return issubclass(np.ndarray, host)
         case Static(type() as host), _:
             return isinstance(term.object if isinstance(term, Static) else term, host)
         case Static(host), _ if (named := as_dtype(host)) is not None:
-            return isinstance(term, Scalar) and term.dtype == named
+            return (isinstance(term, Scalar) or is_complex(term)) and number_type(term) == named
     raise CompileError(f"`isinstance` needs a type, not {describe(wanted)}", "Name a type.")
 
 

@@ -44,7 +44,8 @@ def _elementary(
     def apply(emit: Emitter, *operands: Scalar) -> Term:
         dtype = typing(*(operand.dtype for operand in operands))
         values = [emit.cast(operand, dtype) for operand in operands]
-        return Scalar(emit.value(opcode, *values, attribute=attribute), dtype)
+        result = Scalar(emit.value(opcode, *values, attribute=attribute), dtype)
+        return emit.converted(result, promotion.rounded(dtype, *(x.dtype for x in operands)))
 
     def of_one(emit: Emitter, x: Scalar) -> Term:
         return apply(emit, x)

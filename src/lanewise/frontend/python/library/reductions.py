@@ -11,6 +11,7 @@ import numpy as np
 from lanewise.errors import CompileError
 from lanewise.frontend.python import arrays, operators, promotion, sequences
 from lanewise.frontend.python.emitter import Emitter, i64
+from lanewise.frontend.python.formulas import statistics
 from lanewise.frontend.python.intrinsics import intrinsic
 from lanewise.frontend.python.promotion import BOOLEAN, FLOAT64, INT64
 from lanewise.frontend.python.terms import Array, Compound, Scalar, Term, boolean, number, scalar
@@ -136,3 +137,13 @@ intrinsic("array.min", np.min, np.amin)(partial(_of_array, extreme_or_nan, LEAST
 intrinsic("array.max", np.max, np.amax)(partial(_of_array, extreme_or_nan, GREATEST))
 intrinsic("np.nanmin", np.nanmin)(partial(_of_array, extreme, LEAST))
 intrinsic("np.nanmax", np.nanmax)(partial(_of_array, extreme, GREATEST))
+
+
+def _by_formula(formula: Callable[..., object], emit: Emitter, self: Array) -> Term:
+    return emit.inline(formula, self)
+
+
+for _name in "var", "std", "count_nonzero", "nansum", "nanprod", "nanmean":
+    intrinsic(f"array.{_name}", getattr(np, _name))(
+        partial(_by_formula, getattr(statistics, _name))
+    )

@@ -14,9 +14,18 @@ from lanewise.errors import CompileError
 from lanewise.frontend.python import elementwise, operators, promotion, spelling
 from lanewise.frontend.python.emitter import Emitter
 from lanewise.frontend.python.intrinsics import NAMED, intrinsic
-from lanewise.frontend.python.library import builtins, maths, reductions
+from lanewise.frontend.python.library import builtins, complexes, maths, reductions
 from lanewise.frontend.python.promotion import UINT64
-from lanewise.frontend.python.terms import NONE, Array, Scalar, Term, boolean, number, scalar
+from lanewise.frontend.python.terms import (
+    NONE,
+    Array,
+    Scalar,
+    Term,
+    boolean,
+    is_complex,
+    number,
+    scalar,
+)
 from lanewise.ir import ops
 from lanewise.ir.nodes import constant
 from lanewise.ir.ops import Opcode
@@ -55,6 +64,18 @@ _AS_IN_MATH = (
     *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 )
+_ON_COMPLEX = {
+    **{
+        getattr(np, x): f"cmath.{x}"
+        for x in (*complexes.FUNCTIONS, "log", "isnan", "isinf", "isfinite")
+    },
+    **{getattr(np, x): f"np.{x}.complex" for x in complexes.ONLY_IN_NUMPY},
+    **{_OPERATORS[x]: f"operator.{f.__name__}" for x, f in spelling.OPERATORS.items()},
+    np.equal: "operator.eq",
+    np.not_equal: "operator.ne",
+    np.absolute: "abs",
+    np.conjugate: "conjugate",
+}
 
 
 def _named(name: str, emit: Emitter, *operands: Term) -> Term:
@@ -69,6 +90,8 @@ def _in_loop(ufunc: np.ufunc, compute: Compute, emit: Emitter, *operands: Term) 
             f"{name} cannot make a new array in a kernel",
             "Apply it to one element, or pass the array for the results as its last argument.",
         )
+    if any(map(is_complex, operands)) and ufunc in _ON_COMPLEX:
+        return _named(_ON_COMPLEX[ufunc], emit, *operands)
     numbers = [scalar(operand, f"an argument of {name}") for operand in operands]
     loop = promotion.ufunc_loop(ufunc, tuple(each.dtype for each in numbers))
     if loop is None:

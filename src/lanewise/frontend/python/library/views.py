@@ -11,10 +11,9 @@ from lanewise.errors import CompileError
 from lanewise.frontend.python import arrays, elementwise
 from lanewise.frontend.python.emitter import Emitter, i64
 from lanewise.frontend.python.intrinsics import intrinsic
-from lanewise.frontend.python.promotion import DType, ir_type
+from lanewise.frontend.python.promotion import DType, stored_type
 from lanewise.frontend.python.terms import (
     Array,
-    Scalar,
     Term,
     axis_names,
     describe,
@@ -54,17 +53,18 @@ def _view(emit: Emitter, self: Term, dtype: Term) -> Term:
     if isinstance(self, Array):
         return _reinterpreted(emit, self, target)
     self = scalar(self, "what is viewed")
-    if ir_type(target) is self.value.type:
-        return Scalar(self.value, target)
-    if ir_type(target).bits != self.value.type.bits:
+    if target.itemsize != self.dtype.itemsize or target.kind in "cV":
         raise CompileError(
             f"cannot view {self.dtype} as {target}", "Cast it to a type of the same size first."
         )
-    return Scalar(emit.value(ops.BITCAST, self.value, type=ir_type(target)), target)
+    bits, wanted = arrays.to_stored(emit, self, self.dtype), stored_type(target)
+    if bits.type is not wanted:
+        bits = emit.value(ops.BITCAST, bits, type=wanted)
+    return arrays.from_stored(emit, bits, target)
 
 
 @intrinsic("fill")
-def _fill(emit: Emitter, self: Array, value: Scalar) -> None:
+def _fill(emit: Emitter, self: Array, value: Term) -> None:
     elementwise.assign(emit, self, value)
 
 

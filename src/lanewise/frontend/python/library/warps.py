@@ -9,7 +9,7 @@ from lanewise.frontend.python import promotion
 from lanewise.frontend.python.emitter import Emitter, i64
 from lanewise.frontend.python.intrinsics import Register, intrinsic
 from lanewise.frontend.python.library.reductions import GREATEST, LEAST
-from lanewise.frontend.python.promotion import INT32, UINT32, UINT64, DType
+from lanewise.frontend.python.promotion import FLOAT32, INT32, UINT32, UINT64, DType
 from lanewise.frontend.python.terms import Scalar, Term, boolean, integer, number
 from lanewise.ir import ops, types
 from lanewise.ir.nodes import TRUE, Value
@@ -43,7 +43,9 @@ def _as_mask(emit: Emitter, lanes: Value, narrow: DType) -> Scalar:
 
 
 def _at_least_32_bits(emit: Emitter, x: Scalar) -> Scalar:
-    return emit.converted(x, INT32) if x.dtype.itemsize < 4 else x
+    return (
+        emit.converted(x, FLOAT32 if x.dtype.kind == "f" else INT32) if x.dtype.itemsize < 4 else x
+    )
 
 
 @intrinsic("cuda.activemask")
