@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.errors import Dim3, Location
+from lanewise.errors import Location
 from lanewise.explain.copies import copied, padded
-from lanewise.explain.probes import LANES, Probes, Reading, run_only
+from lanewise.explain.probes import LANES, RANGE_WORDS, Probes, Reading
 from lanewise.explain.profile import Profile, Sample
 from lanewise.explain.requests import Addresses, Requests
 from lanewise.frontend.ptx import Program, parse
@@ -30,6 +30,8 @@ from lanewise.runtime.options import options
 from lanewise.runtime.variants import Specialization
 
 _PTX = "<PTX>"
+_MOST_WORK = 10**8
+"""Of a sample of blocks. It takes the CPU about a second."""
 
 
 @dataclass(frozen=True)
@@ -60,18 +62,18 @@ def count(
     """Launches `entry[configuration](*parameters)`, on copies of the arrays.
 
     `variables` are the bytes of the module's own. `source_name` says what to call a file that the
-    PTX's lines are in, or None if it is a library's. A grid of over `max_blocks` is sampled.
+    PTX's lines are in, or None if it is a library's. `max_blocks` asks for a sample.
     `addresses` keeps a sample of each access's requests.
     """
     module = parse(ptx, _PTX, source_name)
     kernel, grid = module.kernels[entry], read_geometry(configuration).grid
     functions = Program(module).reached(kernel)
-    locations, blocks = _locations(functions), _sample(grid, max_blocks, functions)
+    locations, blocks = _locations(functions), math.prod(grid)
+    may_wait = any(_may_poll(x) for function in functions for x in function.instructions)
     probes = Probes(kernel, addresses)
     for function in functions:
         probes.instrument(function)
-    if len(blocks) < math.prod(grid):
-        run_only(kernel, blocks)
+    probes.choose_blocks(kernel)
     module.variables.append(probes.records)
     loaded, copies = Module(_PTX, Program(module)), copied(parameters)
     for name, data in variables:
@@ -79,16 +81,29 @@ def count(
             loaded.variable(name, np.uint8)[:] = data
     probed = loaded[entry]
     probed.optimized = partial(_as_written, probed)  # type: ignore[method-assign]
-    with options(device="cpu", warp_size=LANES, check=False, threads=1):
-        probed[configuration](*map(padded, copies))
-    words, scale = loaded.variable(probes.records.name, np.int64), math.prod(grid) / len(blocks)
-    samples = [
-        _counted(instruction, locations[instruction], reading, scale)
-        for probe in probes.placed
-        if (reading := probe.read(words)).runs
-        for instruction in probe.instructions
-    ]
-    return Counters(Profile(samples), math.prod(grid), len(blocks), copies)
+    words = loaded.variable(probes.records.name, np.int64)
+
+    def run(chosen: range) -> int:
+        words[:RANGE_WORDS] = chosen.start, chosen.stop, chosen.step
+        with options(device="cpu", warp_size=LANES, check=False, threads=1):
+            probed[configuration](*map(padded, copies))
+        return len(chosen)
+
+    def profile(scale: float) -> Profile:
+        readings = ((probe, probe.read(words)) for probe in probes.placed)
+        found = ((x, reading) for probe, reading in readings for x in probe.instructions)
+        return Profile([_counted(x, locations[x], y, scale) for x, y in found if y.runs])
+
+    if max_blocks is None:
+        counted = run(range(blocks))
+    else:
+        # The first block of the sample shows how many more there is time for.
+        first = _sample(blocks, max_blocks, may_wait).start
+        counted = run(range(first, first + 1))
+        affordable = min(max_blocks, 1 + int(_MOST_WORK // (profile(1).work + 1)))
+        rest = _sample(blocks, affordable, may_wait)
+        counted += run(range(first + rest.step, rest.stop, rest.step)[: affordable - 1])
+    return Counters(profile(blocks / counted), blocks, counted, copies)
 
 
 def _counted(instruction: Instruction, where: Location, reading: Reading, scale: float) -> Sample:
@@ -137,13 +152,10 @@ def _locations(functions: list[Function]) -> dict[Instruction, Location]:
     return found
 
 
-def _sample(grid: Dim3, most: int | None, functions: list[Function]) -> range:
-    blocks = math.prod(grid)
-    if most is None or blocks <= most:
-        return range(blocks)
-    # A block may wait for any earlier one.
-    if any(_may_poll(x) for function in functions for x in function.instructions):
-        return range(most)
+def _sample(blocks: int, most: int, may_wait: bool) -> range:
+    if blocks <= most or may_wait:
+        # A block may wait for any earlier one.
+        return range(min(blocks, most))
     # A step with no factor of the grid's extents meets every row and column alike.
     step = next(n for n in itertools.count(-(-blocks // most)) if math.gcd(n, blocks) == 1)
     return range(min(step // 2, blocks - 1), blocks, step)

@@ -100,7 +100,9 @@ def report_on(subject: Subject, blocks: int = SAMPLED_BLOCKS) -> Report:
         caveats.append(f"There are no figures for the vendor's compiler: {error.problem}.")
     vendor, counters = _figures(subject, theirs, blocks) if theirs else (None, None)
     if vendor and subject.origin != "lanewise":
-        caveats.append(f"Lanewise uses {vendor.compiler}'s code here, since its own is no better.")
+        caveats.append(
+            f"For this launch Lanewise takes {vendor.compiler}'s code, as its own is no better."
+        )
         ours = replace(
             vendor, compiler=subject.ours.compiler, resources=_used(subject, subject.ours)
         )

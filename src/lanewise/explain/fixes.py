@@ -27,22 +27,35 @@ _UNSIGNED_32 = Interval(0, 2**32 - 1)
 
 
 def by_passes(e: Evidence) -> Iterator[Note]:
-    narrowed = {Location(x.file, x.line) for x in e.subject.remarks if x.kind == "narrow"}
-    loops = {loop.location for loop in e.before.having(ops.LOOP)} if e.has_lanes else set()
     for x in e.subject.remarks:
         location, kind, message = Location(x.file, x.line), x.kind, x.message
         name = source.local_array_at(location)
         message = _MERGED_ARRAYS.sub(f"`{name}`" if name else "a local array", message)
-        if kind == "narrow" and "float64" in message:
-            message += seed_clause(location)
-        # A carried value is narrowed along with the ops on it, whose line says more.
-        is_carried = kind == "narrow" and location in loops and narrowed - loops
-        is_light = kind == "invariant" and e.has_lanes and not _is_worth_hoisting(e, location)
-        if is_carried or is_light:
+        if e.has_lanes and _is_incidental(e, kind, location):
             kind = "normalize"
+        elif kind == "narrow" and "float64" in message:
+            message += seed_clause(location)
         elif kind == "table" and "copy of an argument" in message:
             kind, location, message = _changed_copy(e, location, message)
         yield Note(*location, kind, message, x.fixed, e.share_before(location))
+
+
+def _is_incidental(e: Evidence, kind: str, location: Location) -> bool:
+    """Whether a pass has fixed something that the author did not write, or that was cheap."""
+    code = source.code_at(location)
+    if kind in ("narrow", "array-bound") and e.subject.is_c and source.TRIGONOMETRY.search(code):
+        return True
+    match kind:
+        case "narrow":
+            # A carried value is narrowed along with the ops on it, whose line says more.
+            loops = {loop.location for loop in e.before.having(ops.LOOP)}
+            narrowed = {Location(x.file, x.line) for x in e.subject.remarks if x.kind == kind}
+            return location in loops and not narrowed <= loops
+        case "invariant":
+            return not _is_worth_hoisting(e, location)
+        case "twins":
+            return bool(re.match(r"\s*(for|while)\b(?!.*\bif\b)", code))
+    return False
 
 
 def _is_worth_hoisting(e: Evidence, location: Location) -> bool:
@@ -88,10 +101,10 @@ def arrays_off_the_stack(e: Evidence) -> Iterator[Note]:
             yield fix(location, "stack", message, e.share_before(location))
 
 
-def _unrolled(e: Evidence) -> list[Op]:
-    """The source's loops that turned out to have a constant number of passes."""
+def _unrolled(e: Evidence, bounded: bool = False) -> list[Op]:
+    """The source's loops whose number of passes turned out to be constant, or else `bounded`."""
     remarks = (x for x in e.subject.remarks if x.kind == "unroll" and "is unrolled" in x.message)
-    places = {Location(x.file, x.line) for x in remarks if "at most" not in x.message}
+    places = {Location(x.file, x.line) for x in remarks if bounded or "at most" not in x.message}
     return [loop for loop in e.before.having(ops.LOOP) if loop.location in places]
 
 
@@ -102,22 +115,24 @@ def constant_bounds(e: Evidence) -> Iterator[Note]:
     guards = [
         op for x, op in gone.items() if re.match(r"\s*for ?\((?!.*\bif\b)", source.code_at(x))
     ]
-    for loop in _unrolled(e) + guards:
+    exact = _unrolled(e) + guards
+    for loop in _unrolled(e, bounded=True) + guards:
         where, opcodes = loop.location, {op.opcode for op in e.before.steering(loop)}
         if size := source.traced(where, r"(?i)warp\.?size"):
             kind, cause = "warp-size", f"`{size}` steers this loop, which kept it rolled"
         elif ops.BLOCK_DIM in opcodes or source.traced(where, r"blockDim"):
             kind, cause = "block-shape", "`blockDim` steers this loop, which kept it rolled"
-        elif ops.THREAD_IDX in opcodes:
+        elif ops.THREAD_IDX in opcodes and loop in exact:
             kind, cause = "thread-bounds", "this loop's bounds depend on the thread"
         else:
             continue
-        message = f"{cause}. Its number of passes is now a constant, and it is unrolled"
+        message = f"{cause}. Its number of passes is now known, and it is unrolled"
         yield fix(where, kind, message, e.share_before(where))
 
 
 def signed_indices(e: Evidence) -> Iterator[Note]:
-    left = {op.location for op in wraparounds(e.after)}
+    had, has = (Counter(op.location for op in wraparounds(x)) for x in (e.before, e.after))
+    left = {location for location in has if 2 * has[location] > had[location]}
     unrolled = {op for loop in _unrolled(e) for op in loop.walk()}
 
     def is_constant(index: Op) -> bool:

@@ -11,7 +11,7 @@ from lanewise.explain.evidence import Evidence, State, cost
 from lanewise.explain.profile import Profile, accesses, mean
 from lanewise.explain.reports import Note
 from lanewise.explain.requests import SECTOR_BYTES, Requests
-from lanewise.explain.source import code_at, local_array_at
+from lanewise.explain.source import TRIGONOMETRY, code_at, local_array_at
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
 from lanewise.ir.types import LOCAL
@@ -24,7 +24,6 @@ _LINE = 128
 """The cache serves one line of this many bytes at a time."""
 _CONFLICTING = 1.9
 _COLLIDING = 8
-_TRIGONOMETRY = re.compile(r"\b(sin|cos|tan|sincos)f?\s*\(")
 
 
 def _part(e: Evidence, extra: float) -> float:
@@ -116,7 +115,7 @@ def moving_accesses(state: State) -> dict[Location, list[Op]]:
     found: dict[Location, list[Op]] = {}
     for op in state.having(ops.LOAD, ops.STORE):
         pointer = op.operands[0]
-        if pointer.type is LOCAL and not _TRIGONOMETRY.search(code_at(op.location)):
+        if pointer.type is LOCAL and not TRIGONOMETRY.search(code_at(op.location)):
             feeding = state.feeding([pointer])
             is_fixed = all(x.opcode.pure and (x.operands or x.opcode is ops.ALLOC) for x in feeding)
             carried = any(y.op is None and y.number is None for x in feeding for y in x.operands)

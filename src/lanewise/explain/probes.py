@@ -35,6 +35,7 @@ from lanewise.runtime.gpu_weights import Cost, address_of, cost_of, is_access, i
 
 LANES = 32
 SAMPLED_REQUESTS = 1024
+RANGE_WORDS = 3
 
 _RUNS, _ACTIVE, _REPEATS, _HEAD = range(4)
 _REQUEST = 1 + LANES
@@ -71,7 +72,9 @@ class Probes:
     """Those of one kernel and the functions that it calls."""
 
     def __init__(self, kernel: Function, sample_addresses: bool) -> None:
-        self.records = Variable("lanewise_counters", "global", B64, 0, 8, True, kernel.location)
+        self.records = Variable(
+            "lanewise_counters", "global", B64, RANGE_WORDS, 8, True, kernel.location
+        )
         self.placed: list[Probe] = []
         self._sample_addresses = sample_addresses
 
@@ -110,18 +113,17 @@ class Probes:
         guard = before.guard if address else None
         return Instruction("lanewise_probe", (), tuple(operands), before.location, guard)
 
-
-def run_only(kernel: Function, blocks: range) -> None:
-    """Makes the other blocks, numbered with x fastest, return at once."""
-    skipped, where = Register("skipped", PRED), kernel.location
-    bounds = map(Immediate, (blocks.start, blocks.stop, blocks.step))
-    test = Instruction("lanewise_skips", (), (skipped, *bounds), where)
-    kernel.body = [test, Instruction("ret", (), (), where, skipped), *(kernel.body or ())]
-    vars(kernel).pop("instructions", None)
+    def choose_blocks(self, kernel: Function) -> None:
+        """Makes a block return at once, unless it is in the range that starts the records."""
+        skipped, where = Register("skipped", PRED), kernel.location
+        test = Instruction("lanewise_skips", (), (skipped, self.records), where)
+        kernel.body = [test, Instruction("ret", (), (), where, skipped), *(kernel.body or ())]
+        vars(kernel).pop("instructions", None)
 
 
 @handles("lanewise_skips")
 def _skips(s: Step) -> None:
+    """Blocks are numbered with x fastest."""
     number = Expr(s.builder, constant(I64, 0))
     for axis in 2, 1, 0:
         extent, index = (
@@ -129,8 +131,12 @@ def _skips(s: Step) -> None:
             for x in (ops.GRID_DIM, ops.BLOCK_IDX)
         )
         number = number * extent + index
-    start, stop, step = (Expr(s.builder, s.read(n, I64)) for n in (1, 2, 3))
-    s.write(0, (~(apply(ops.UREM, number, step).equals(start) & (number < stop))).value)
+    bounds = s.load("global", s.read(1, I64), I64, RANGE_WORDS)
+    start, stop, step = (Expr(s.builder, x) for x in bounds)
+    is_chosen = (
+        ~(number < start) & (number < stop) & apply(ops.UREM, number - start, step).equals(0)
+    )
+    s.write(0, (~is_chosen).value)
 
 
 @handles("lanewise_probe")

@@ -32,6 +32,9 @@ _IMPLIES = {
     "vector": ("latency", "unsigned", "wrap"),
 }
 """The fixes on a line that come with another, and go without saying."""
+_OF_ANY_PYTHON = frozenset({"range", "wrap"})
+"""Most Python kernels get these, so beside another fix they must be large to be told."""
+_LARGE = 0.3
 _NOTICEABLE = 0.05
 _WORTH_TELLING = 1.15
 """The gain over the vendor's compiler that a commonplace fix must be part of."""
@@ -75,6 +78,9 @@ def ranked(notes: Iterable[Note], e: Evidence) -> tuple[list[Note], list[Note]]:
             note.fixed and (note.location, note.kind) in implied
         )
         (major if is_news and _matters(note, e) else minor).append(note)
+    if any(x.fixed and x.kind not in _OF_ANY_PYTHON for x in major):
+        slight = [x for x in major if x.kind in _OF_ANY_PYTHON and x.fixed and x.share < _LARGE]
+        major, minor = [x for x in major if x not in slight], slight + minor
     return _said_once(major), _said_once(minor)
 
 

@@ -10,6 +10,8 @@ from lanewise.errors import Location
 
 _REACH = 60
 """How many lines back a declaration is looked for."""
+TRIGONOMETRY = re.compile(r"\b(sin|cos|tan|sincos)f?\s*\(")
+"""C's functions arrive expanded, with a local array for very large angles."""
 _POWER = re.compile(r"\bpowf?\s*\(")
 _BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]")
 _NUMBER = re.compile(r"(-?(?:\d+\.?\d*|\.\d+))[fF]?")
