@@ -3,7 +3,7 @@
 import runpy
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +13,7 @@ import typer
 from lanewise.cli.compile import block_shape
 from lanewise.errors import Error
 
-_STAND_IN = Path(__file__).with_name("startup") / "sitecustomize.py"
+_STARTUP = Path(__file__).with_name("startup")
 
 
 def _option(*names: str, help: str, **more: Any) -> Any:
@@ -82,15 +82,18 @@ def explain(
 def _standing_in() -> Iterator[None]:
     """As `lanewise run` does. Afterwards Numba is itself again, to be compared with."""
     before = sys.meta_path.copy()
-    runpy.run_path(str(_STAND_IN))
+    sys.path.append(str(_STARTUP))
+    runpy.run_path(str(_STARTUP / "sitecustomize.py"))
     added = [finder for finder in sys.meta_path if finder not in before]
     try:
         yield
     finally:
-        for finder in added:
-            sys.meta_path.remove(finder)
+        sys.path.remove(str(_STARTUP))
+        sys.meta_path[:] = [finder for finder in sys.meta_path if finder not in added]
         for name, module in list(sys.modules.items()):
-            package, _, child = name.rpartition(".")
-            if name.startswith("numba") and getattr(module, "__loader__", None) in added:
+            spec = vars(module).get("__spec__") if name.startswith("numba") else None
+            if spec and spec.loader in added and spec.loader_state:
+                with suppress(ImportError):
+                    spec.loader_state.exec_module(module)
+            elif spec and spec.loader in added:
                 del sys.modules[name]
-                vars(sys.modules.get(package, module)).pop(child, None)

@@ -32,5 +32,5 @@ BY_HAND = {
     "warp-size": "write the warp's size as a constant",
     "where": "apply the mask to the result, after the loop",
     "wide-division": "cast the operands to `unsigned`",
-    "wrap": "cast indices with `uint32(...)` or `uint64(...)`",
+    "wrap": "make the indices unsigned",
 }

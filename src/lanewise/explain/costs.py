@@ -105,7 +105,11 @@ def wraparounds(state: State) -> list[Op]:
     for op in state.having(ops.SELECT):
         test, wrapped, index = op.operands
         sides = test.made_by(ops.LT)
-        if sides and sides[0] is index and sides[1].number == 0 and wrapped.made_by(ops.ADD):
+        if not sides or sides[1].number is None or sides[1].number > 0:
+            continue
+        # nvcc selects what to add.
+        is_addend = index.number == 0 and wrapped.number is None and op.result.type.kind == "int"
+        if is_addend or (sides[0] is index and wrapped.made_by(ops.ADD)):
             found.append(op)
     return found
 

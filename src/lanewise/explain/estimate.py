@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from lanewise.analysis.uniformity import thread_index
+from lanewise.backend.gpu.code import WIDEST_ACCESS
 from lanewise.errors import Dim3
 from lanewise.explain.profile import Profile, Sample
 from lanewise.explain.requests import Requests
@@ -25,7 +26,6 @@ _UNKNOWN_PASSES, _MOST_PASSES = 16, 256
 _UNTAKEN = 0.02
 """How often an arm runs that no lane of this block takes."""
 _MATH_INSTRUCTIONS = 25
-_WIDEST = 16
 DIVISIONS = (ops.FLOORDIV, ops.FLOORMOD, ops.SDIV, ops.SREM, ops.UDIV, ops.UREM)
 _ACCESSES = (ops.LOAD, ops.STORE, ops.ATOMIC)
 _FREE = (ops.COPY, ops.BITCAST, ops.TRUNC, ops.YIELD, ops.CHECK)
@@ -81,7 +81,7 @@ class Estimate:
             self.work[op] = 0
             if op.opcode in _ACCESSES and op.operands[0].type not in (LOCAL, CONSTANT):
                 # Neighbours become one access.
-                chunks = (self._read(op.operands[0]) // _WIDEST).tobytes()
+                chunks = (self._read(op.operands[0]) // WIDEST_ACCESS).tobytes()
                 wide.setdefault(op if op.opcode is ops.ATOMIC else (op.opcode, chunks), []).append(
                     op
                 )
@@ -151,7 +151,7 @@ class Estimate:
     def _requests(self, group: list[Op], times: Array) -> Requests:
         first = group[0]
         starts = {int(self._read(op.operands[0]).flat[0]) for op in group}
-        width = min(_WIDEST, len(starts) * (first.results or first.operands)[-1].type.size)
+        width = min(WIDEST_ACCESS, len(starts) * (first.results or first.operands)[-1].type.size)
         addresses = np.ma.masked_array(self._read(first.operands[0]), times == 0)
         space = "shared" if first.operands[0].type is SHARED else "global"
         return Requests(space, width, addresses[times.any(axis=1)], first.opcode is ops.ATOMIC)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from lanewise.analysis.intervals import Interval
+from lanewise.backend.gpu.code import WIDEST_ACCESS
 from lanewise.errors import Location
 from lanewise.explain import source
 from lanewise.explain.costs import seed_clause, wraparounds
@@ -18,7 +19,7 @@ from lanewise.explain.reports import Note
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
 from lanewise.ir.types import GLOBAL
-from lanewise.runtime.gpu_weights import is_access
+from lanewise.runtime.gpu_weights import is_access, space_of
 
 _MERGED_ARRAYS = re.compile(r"`__local_depot\d*`")
 _HEAVY = (ops.LOAD, ops.PTX, ops.RINT, ops.FTOSI)
@@ -256,19 +257,28 @@ def loads_above_stores(e: Evidence) -> Iterator[Note]:
 def widened_accesses(e: Evidence) -> Iterator[Note]:
     if not e.subject.target.startswith("sm_") or e.subject.origin != "lanewise":
         return
-    written: dict[Location, int] = {}
+    written: dict[Location, dict[str, int]] = defaultdict(dict)
     for op in _global_accesses(e):
         size = (op.results or op.operands)[-1].type.size
-        width = max(size, op.attribute.alignment if op.attribute else 0)
-        written[op.location] = max(written.get(op.location, 0), width)
+        widths, opcode = written[op.location], "ld" if op.results else "st"
+        widths[opcode] = max(
+            widths.get(opcode, size), op.attribute.alignment if op.attribute else 0
+        )
     # A load that is the same in every lane is cheap at any width.
     wanted = {
         x.location
         for x in e.after.estimate.profile.samples
-        if x.requests and x.requests.sectors > 1 and x.requests.width > written.get(x.location, 16)
+        if x.requests and x.requests.sectors > 1
+        if x.requests.width > min(written[x.location].values(), default=WIDEST_ACCESS)
     }
     for x in e.instructions(e.subject.ours):
-        if x.location in wanted and is_access(x) and width_of(x) > written[x.location]:
+        before = written[x.location].get(x.opcode, WIDEST_ACCESS)
+        if (
+            x.location in wanted
+            and is_access(x)
+            and space_of(x) == "global"
+            and width_of(x) > before
+        ):
             message = (
                 "neighbouring accesses here were narrow, since their alignment was unknown. The"
                 " launch's arrays are aligned, so they are now wide vector accesses"

@@ -28,7 +28,7 @@ def tile_subject(
     call = bind(function, arguments, keywords)
     specialized = variants[call]
     with watching_passes() as (stages, _):
-        built = specialized.candidates(specialized.exclusive(call))
+        built = specialized.candidates(specialized.facts(call))
     ours, theirs = choose(built), next((x for x in built if x.form.ttir is None), None)
     on_host = specialized.decomposed and not any_on_gpu((*arguments, *keywords.values()))
     pairs = zip(leaves_of(call), specialized.types, strict=True) if on_host else ()
