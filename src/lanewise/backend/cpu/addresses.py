@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -31,6 +32,17 @@ class Piece(NamedTuple):
     @property
     def lowest(self) -> int:
         return self.lanes[self.places.index(0)]
+
+    @property
+    def is_separate(self) -> bool:
+        """Whether each lane has an element of its own."""
+        return len(set(self.places)) == len(self.places)
+
+    def lanes_by_place(self, nobody: int) -> Iterator[tuple[int, list[int]]]:
+        """For each vector that covers some, its first place and whose its elements are."""
+        owners, count = dict(zip(self.places, self.lanes, strict=True)), len(self.lanes)
+        for first in range(0, max(self.places) + 1, count):
+            yield first, [owners.get(place, nobody) for place in range(first, first + count)]
 
 
 def in_scratch(address: Value) -> bool:

@@ -117,7 +117,7 @@ class Lanes:
         if value.type is BOOL:
             bits = self.bits(value)
             return lambda lane: f.resize(f.binary("lshr", bits, f.resize(lane, bits.element)), "i1")
-        if op and depth and op.opcode in _ADDRESSING and self._can_recompute(value):
+        if op and self._is_addressing(value, depth) and self._spills(value, depth) <= 1:
             pickers = [self.picker(operand, depth - 1) for operand in op.operands]
             return lambda lane: arithmetic.emit(f, op.opcode, [p(lane) for p in pickers], element)
         if spread.varying:
@@ -138,6 +138,16 @@ class Lanes:
             return f.binary("add", first, f.load(element, f.index(table, element, lane)))
 
         return pick
+
+    def _is_addressing(self, value: Value, depth: int) -> bool:
+        is_cheap = value.op is not None and value.op.opcode in _ADDRESSING
+        return is_cheap and depth > 0 and self._can_recompute(value)
+
+    def _spills(self, value: Value, depth: int) -> int:
+        """How many vectors a picker would read if it did all the arithmetic again."""
+        if value.op and self._is_addressing(value, depth):
+            return sum(self._spills(operand, depth - 1) for operand in value.op.operands)
+        return self.spreads[value].varying
 
     def spill(self, vector: Operand) -> Picker:
         """The loads are volatile, as LLVM would else take the register apart, which is slower."""

@@ -41,6 +41,8 @@ def emit_load(lanes: Lanes, op: Op) -> None:
         return lanes.gather(element, lambda lane: f.load(element, f.pointer(pick(lane))))
 
     def masked() -> Operand:
+        if pieces:
+            return f.concatenate([_load_piece_masked(lanes, op, piece) for piece in pieces])
         mask, runs = lanes.to_vector(lanes.active), runs_of(lanes, address, length)
         return f.concatenate([f.masked_load(at, f.permute(mask, run), element) for at, run in runs])
 
@@ -49,12 +51,17 @@ def emit_load(lanes: Lanes, op: Op) -> None:
     elif not (is_regular or pieces or op in frame.busiest):
         lanes.bind(op.result, lane_by_lane())
     else:
-        result, masks = f.variable(literal(element, 0, lanes.width)), can_mask(lanes, length, size)
+        # A mask has one bit for an element, so lanes that share one cannot be masked.
+        apart = pieces and all(piece.is_separate for piece in pieces)
+        result, masks = (
+            f.variable(literal(element, 0, lanes.width)),
+            can_mask(lanes, len(pieces[0].lanes) if apart else 0 if pieces else length, size),
+        )
         by_fullness(
             lanes,
             lambda: f.store(result, for_everyone()),
             lambda: f.store(result, masked() if masks else lane_by_lane()),
-            as_fast=masks and (frame.processor.has_masks or not frame.is_hot),
+            as_fast=masks and not pieces and (frame.processor.has_masks or not frame.is_hot),
         )
         lanes.bind(op.result, f.load(element, result, lanes.width))
 
@@ -83,6 +90,16 @@ def _load_runs(lanes: Lanes, op: Op, length: int) -> Operand:
     if (group := spread.flat_group()) > 1:
         return f.concatenate([f.splat(loaded[place], group) for place in order[::group]])
     return f.permute(f.pack(loaded), order)
+
+
+def _load_piece_masked(lanes: Lanes, op: Op, piece: Piece) -> Operand:
+    f, element = lanes.f, element_of(op.result.type)
+    start, mask = pointer_in(lanes, op.operands[0], piece.lowest), lanes.to_vector(lanes.active)
+    vectors = [
+        f.masked_load(f.index(start, element, first), f.permute(mask, order, mask.like(0)), element)
+        for first, order in piece.lanes_by_place(lanes.width)
+    ]
+    return f.permute(f.concatenate(vectors), piece.places)
 
 
 def _load_piece(lanes: Lanes, op: Op, piece: Piece) -> Operand:

@@ -75,16 +75,14 @@ def _separate_pieces(lanes: Lanes, op: Op) -> list[Piece]:
     """Dense pieces in which no two lanes have the same element."""
     spread, size = lanes.spreads[op.operands[0]], op.operands[1].type.size
     pieces = dense_pieces(spread, size, lanes.frame.processor.vector_bytes)
-    return pieces if all(len(set(x.places)) == len(x.places) for x in pieces) else []
+    return pieces if all(piece.is_separate for piece in pieces) else []
 
 
 def _store_piece(
     lanes: Lanes, op: Op, piece: Piece, vector: Operand, mask: Operand, blends: bool
 ) -> None:
-    f, start, count = lanes.f, pointer_in(lanes, op.operands[0], piece.lowest), len(piece.lanes)
-    writers = dict(zip(piece.places, piece.lanes, strict=True))
-    for first in range(0, max(piece.places) + 1, count):
-        order = [writers.get(place, lanes.width) for place in range(first, first + count)]
+    f, start = lanes.f, pointer_in(lanes, op.operands[0], piece.lowest)
+    for first, order in piece.lanes_by_place(lanes.width):
         chosen, values = (f.permute(x, order, x.like(0)) for x in (mask, vector))
         _store_some(lanes, f.index(start, vector.element, first), chosen, values, blends)
 

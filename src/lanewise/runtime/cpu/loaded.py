@@ -39,7 +39,7 @@ class Loaded:
         self._fields = memoryview(self.record).cast("q")
         self._libraries: list[Any] = []
         """Another thread may still be running code that has been replaced."""
-        self._launches: list[Launch] = []
+        self.launches: list[Launch] = []
         self._install(code.general)
         self._fields[Code.GENERAL] = self._fields[Code.ENTRY]
         self._fields[Code.MAX_SHARED_BYTES] = MAX_SHARED_BYTES - code.resources.shared_bytes
@@ -77,11 +77,11 @@ class Loaded:
         """Code that replaces hot code must suit the earlier launches too."""
         self._fields[Code.POLLS_LEFT] = POLLS_BETWEEN_REVIEWS
         with compiling(None):
-            if len(self._launches) == _MAX_HOT_COMPILATIONS:
+            if len(self.launches) == _MAX_HOT_COMPILATIONS:
                 self._fields[Code.POLLS_LEFT] = ops.FOREVER
             elif self.hot is None or not self.hot.suits(launch):
-                self._launches.append(launch)
-                self.hot = compile_hot(self.code, self._launches)
+                self.launches.append(launch)
+                self.hot = compile_hot(self.code, self.launches)
                 self._install(self.hot.machine_code)
 
     def _fault(self, site: Op, block: int, thread: int, *details: int) -> KernelError:

@@ -9,11 +9,11 @@ from lanewise.analysis.known import Known
 from lanewise.backend.cpu import CpuCode, copy_of
 from lanewise.backend.cpu.code import MachineCode, generate, lower
 from lanewise.backend.cpu.frame import Plan
-from lanewise.backend.cpu.hot.assumptions import ALL_GUESSES
 from lanewise.backend.cpu.hot.axes import swap_axes
 from lanewise.backend.cpu.hot.late_checks import check_before_loops, check_before_wrapping
 from lanewise.backend.cpu.hot.locality import add_prefetches, interchange_loops, stream_stores
 from lanewise.backend.cpu.hot.probe import Probe
+from lanewise.backend.cpu.hot.rows import split_rows
 from lanewise.backend.cpu.hot.samples import Launch, Samples
 from lanewise.backend.cpu.hot.speculation import share_passing, speculate
 from lanewise.backend.cpu.hot.tallies import tally_atomics
@@ -31,6 +31,8 @@ from lanewise.passes.dead_code import remove_dead_code
 from lanewise.passes.invariant_accesses import hoist_invariants
 from lanewise.passes.registers import arrays_to_registers
 
+_SUITING_SHARE = 0.3
+
 
 @dataclass(frozen=True)
 class HotCode:
@@ -39,7 +41,7 @@ class HotCode:
     """As it was lowered."""
 
     def suits(self, launch: Launch) -> bool:
-        return share_passing(self.kernel, Samples([launch])) >= ALL_GUESSES / 2
+        return share_passing(self.kernel, Samples([launch])) >= _SUITING_SHARE
 
 
 def compile_hot(code: CpuCode, launches: Sequence[Launch]) -> HotCode:
@@ -51,6 +53,8 @@ def compile_hot(code: CpuCode, launches: Sequence[Launch]) -> HotCode:
         # An inner loop's rounds may be counted only once the outer one is unrolled.
         if _run(kernel, unroll_rounds):
             _run(kernel, count_loops, unroll_rounds)
+        if split_rows(Probe(kernel, launches[-1]), KnownOnCpu(kernel)):
+            tidy(kernel)
         speculate(kernel, Samples(launches))
         tidy(kernel)
         _run(

@@ -21,9 +21,9 @@ from lanewise.backend.cpu.hot.samples import Samples
 from lanewise.ir.arithmetic import Array
 from lanewise.ir.nodes import Value
 
-# A block that fails a test runs slower code. These are the shares of the samples that must pass.
-EACH_GUESS = 0.8
-ALL_GUESSES = 0.55
+# A block that fails a test runs slower code. This share of the samples must pass each test, and
+# its square all of them together.
+_USUAL_SHARE = 0.92
 
 _STEPS_PER_GOAL = 200
 
@@ -80,13 +80,14 @@ class Assumptions:
         while len(self._learned) > start:
             self._facts[self._learned.pop()].pop()
 
-    def grant(self, *goals: Polynomial, share: float = EACH_GUESS) -> bool:
+    def grant(self, *goals: Polynomial, share: float = _USUAL_SHARE) -> bool:
         """Assumes what it takes for the goals to hold, unless too many samples would then fail."""
         self._steps = _STEPS_PER_GOAL * len(goals)
         proof = self._prove_all(*goals)
-        if self.samples.share(proof.holds, self.passing) < share:
-            return False
-        if self.samples.share(proof.holds, self.samples.all) < ALL_GUESSES:
+        if proof.holds != self.passing and (
+            self.samples.share(proof.holds, self.passing) < share
+            or self.samples.share(proof.holds, self.samples.all) < share**2
+        ):
             return False
         self.passing = proof.holds
         for need in proof.needs:

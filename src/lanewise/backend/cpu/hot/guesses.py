@@ -15,8 +15,8 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Op, Value
 from lanewise.ir.types import BOOL
 
-# Without its quotient, an index that is taken apart and put together again is a gather.
-_DIVISION_SHARE = 0.6
+# A clamp or a division that stays makes a gather of each access that it leads to.
+_GATHER_SHARE = 0.7
 _UNSIGNED = (ops.ULT, ops.UMIN, ops.UMAX, ops.UDIV, ops.UREM, ops.LSHR, ops.ZEXT)
 _TRUNCATING = (ops.SDIV, ops.SREM)
 
@@ -55,7 +55,7 @@ def _equal(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
 def _extreme(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
     sign = 1 if op.opcode in (ops.MAX, ops.UMAX) else -1
     for winner, lead in zip(op.operands, (a - b, b - a), strict=True):
-        if forms.grant(lead * sign):
+        if forms.grant(lead * sign, share=_GATHER_SHARE):
             return winner
     result = forms[forms.place(op)]
     forms.learn((result - a) * sign, (result - b) * sign)
@@ -109,7 +109,7 @@ def _divided(
     if fixed_part.terms:
         guess = forms[forms.value(ops.FLOORDIV, forms.build(fixed_part), forms.build(divisor))]
         quotient, rest = quotient + guess, rest - guess * divisor
-    if forms.grant(rest, divisor - 1 - rest, share=_DIVISION_SHARE):
+    if forms.grant(rest, divisor - 1 - rest, share=_GATHER_SHARE):
         return forms.build(quotient if wants_quotient else rest, op.result.type)
     result = forms[forms.place(op)]
     remainder = dividend - result * divisor if wants_quotient else result

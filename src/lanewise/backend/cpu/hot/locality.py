@@ -12,13 +12,13 @@ import numpy as np
 
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.backend.cpu.addresses import CACHE_LINE
-from lanewise.backend.cpu.hot.probe import Probe, Site
+from lanewise.backend.cpu.hot.probe import Probe, Site, is_same_for_all
 from lanewise.backend.cpu.hot.recomputing import recomputed
-from lanewise.backend.cpu.hot.samples import is_computable
+from lanewise.backend.cpu.known import KnownOnCpu
 from lanewise.backend.cpu.opcodes import PREFETCH, STREAM
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Op, Region, Value, constant, leaves
+from lanewise.ir.nodes import Op, Region, constant
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import GLOBAL
 from lanewise.passes.editing import insert_before
@@ -27,7 +27,7 @@ _MAX_CARRIED = 4
 # A prefetch runs this far ahead, which is about what memory delivers while one load waits.
 _BYTES_AHEAD = 16384
 _MAX_STEPS_AHEAD = 16
-_CACHED_BYTES = 1 << 20
+CACHED_BYTES = 1 << 20
 """What stays in a core's own caches."""
 STREAMED_BYTES = 16 << 20
 _MIN_PASSES = 8
@@ -43,19 +43,11 @@ def interchange_loops(probe: Probe, region: Region) -> None:
     Only a loop that all threads of the block reach, and leave together, can have one.
     """
     for op in region.ops:
-        if (
-            op.opcode is not ops.LOOP
-            or op.regions[0].breaks
-            or not _is_same_for_all(op.operands[0])
-        ):
+        if op.opcode is not ops.LOOP or op.regions[0].breaks or not is_same_for_all(op.operands[0]):
             continue
         body = op.regions[0]
         if not op.has(Trait.WAITS_FOR_BLOCK) and _warps_are_neighbours(probe, op):
             body.ops.insert(-1, Op(ops.BARRIER, (), location=op.location))
-
-
-def _is_same_for_all(value: Value) -> bool:
-    return all(leaf.op and is_computable(leaf.op) for leaf in leaves([value]))
 
 
 def _warps_are_neighbours(probe: Probe, loop: Op) -> bool:
@@ -102,8 +94,10 @@ def _fills_lines(probe: Probe, site: Site) -> bool:
 def add_prefetches(probe: Probe) -> None:
     """The processor follows a few streams by itself, but not a tile's rows nor a long stride."""
     groups: dict[Op | None, list[Site]] = defaultdict(list)
+    spreads = KnownOnCpu(probe.kernel).uniformity
     for site in probe.sites():
-        if _is_access(site.op) and probe.numbers(site.op.operands[0]) is not None:
+        address = site.op.operands[0] if _is_access(site.op) else None
+        if address and not spreads[address].varying and probe.numbers(address) is not None:
             groups[_pacing_loop(probe, site)].append(site)
     additions: dict[Op, list[Op]] = {}
     along_x = (
@@ -144,7 +138,7 @@ def _needs_prefetch(probe: Probe, site: Site, loop: Op | None, fetched: set[int]
         return False
     if (loop and step <= 2 * CACHE_LINE) or probe.step(address, None) == 0:
         return False
-    if len(lines) * CACHE_LINE * (probe.passes(loop) if loop else 1) * probe.blocks < _CACHED_BYTES:
+    if len(lines) * CACHE_LINE * (probe.passes(loop) if loop else 1) * probe.blocks < CACHED_BYTES:
         return False
     near = {line + shift for line in fetched for shift in (-1, 0, 1)}
     if 2 * len(lines - near) <= len(lines):

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanewise.backend.cpu.hot.samples import Launch, evaluate, of_launch
+from lanewise.backend.cpu.hot.samples import Launch, evaluate, is_computable, of_launch
 from lanewise.ir import ops
 from lanewise.ir.arithmetic import Array
-from lanewise.ir.nodes import Kernel, Op, Region, Value, coordinates
+from lanewise.ir.nodes import Kernel, Op, Region, Value, coordinates, leaves
 
 UNKNOWN_PASSES = 16
 """What a loop is taken to run where that depends on data."""
@@ -31,6 +31,11 @@ class Site(NamedTuple):
     @property
     def loop(self) -> Op | None:
         return self.loops[-1] if self.loops else None
+
+
+def is_same_for_all(value: Value) -> bool:
+    """Whether it is known when the block starts."""
+    return all(leaf.op and is_computable(leaf.op) for leaf in leaves([value]))
 
 
 def work_by_loop(sites: list[Site]) -> dict[Op | None, float]:

@@ -18,6 +18,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, constant
 from lanewise.ir.ops import Trait
+from lanewise.ir.polling import sources
 from lanewise.ir.types import GLOBAL, I32, LOCAL
 from lanewise.passes import tidy
 from lanewise.passes.editing import rewrite
@@ -29,7 +30,7 @@ _MIN_PACKED_RUN = 4
 
 # In cycles for one thread.
 _SCALAR_OP, _SCALAR_COSTLY_OP, _SCALAR_MATH = 0.25, 4.0, 12.0
-_LATENCY, _OVERLAPPED_PASSES = 4.0, 32
+_SUM_LATENCY, _CHASE_LATENCY, _OVERLAPPED_PASSES = 4.0, 15.0, 32
 _LANE_ACCESS, _MASKED_LANE_ACCESS = 1.2, 2.5
 
 
@@ -52,7 +53,7 @@ def choose_width(kernel: Kernel, processor: Processor, probe: Probe) -> int:
         return 1
     width = kernel.warp_size
     if state and loop and not loop.has(Trait.WAITS_FOR_BLOCK):
-        width = min(lanes << max(_CHAINS_IN_FLIGHT // state, 1).bit_length() - 1, MAX_WIDTH)
+        width = min(lanes << max(_CHAINS_IN_FLIGHT // state, 2).bit_length() - 1, MAX_WIDTH)
         width = min(width, kernel.warp_size) if known.uniformity.splits_warp(loop) else width
         width = max(width, 16 if may_split else kernel.warp_size)
     elif kernel.block[0] < width:
@@ -111,13 +112,8 @@ def _has_runs(loop: Op, known: Known) -> bool:
 def _scalar_gain(site: Site, known: Known, probe: Probe, lanes: int) -> float:
     """How many cycles fewer the op takes one thread when it runs alone."""
     op, spreads = site.op, known.uniformity
-    if op.opcode is ops.YIELD and site.loop and op is site.loop.regions[0].ops[-1]:
-        # Alone, a thread waits for its own sum. The next one starts early only after a short loop.
-        is_chain = (
-            any(x.type.kind == "float" for x in op.operands)
-            and probe.passes(site.loop) > _OVERLAPPED_PASSES
-        )
-        return min(_SCALAR_OP * len(site.loop.regions[0].ops) / 2 - _LATENCY, 0) if is_chain else 0
+    if site.loop and op is site.loop.regions[0].ops[-1]:
+        return min(_SCALAR_OP * len(site.loop.regions[0].ops) / 2 - _latency(site.loop, probe), 0)
     if op.regions or not op.operands:
         return 0
     diverges = any(map(spreads.splits_warp, site.loops))
@@ -128,6 +124,18 @@ def _scalar_gain(site: Site, known: Known, probe: Probe, lanes: int) -> float:
     if not any(spreads[x].varying for x in (*op.operands, *op.results)):
         return -cost / 2  # Counters and addresses mostly fold into the instructions that use them.
     return cost * (4 / lanes * (2 if diverges else 1) - 1)
+
+
+def _latency(loop: Op, probe: Probe) -> float:
+    """Of a pass, in which a thread that runs alone waits for the pass before."""
+    body = loop.regions[0]
+    carried = set(body.arguments[1:])
+    loads = (x.op for x in sources(loop, body.yielded) if x.op and x.op.opcode is ops.LOAD)
+    if any(not carried.isdisjoint(sources(loop, load.operands)) for load in loads):
+        return _CHASE_LATENCY
+    # After a short loop, the next thread starts early.
+    is_long = probe.passes(loop) > _OVERLAPPED_PASSES
+    return _SUM_LATENCY if is_long and any(x.type.kind == "float" for x in carried) else 0
 
 
 def _is_scattered(op: Op, known: Known) -> bool:
