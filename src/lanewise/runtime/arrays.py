@@ -31,6 +31,7 @@ class DeviceArray:
     ndim = property(lambda self: self._elements.ndim)
     size = property(lambda self: self._elements.size)
     nbytes = property(lambda self: self._elements.nbytes)
+    flags = property(lambda self: self._elements.flags)
     T = property(lambda self: self.transpose())
 
     def __len__(self) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,8 +14,14 @@ from lanewise.frontend.ptx.syntax import Function, Variable
 from lanewise.ir.signature import Argument, ArrayArgument, TupleArgument
 from lanewise.passes.launch_facts import leaves
 
-if TYPE_CHECKING:
-    from lanewise.runtime.modules import VendorPtx
+
+class VendorPtx(Protocol):
+    @property
+    def text(self) -> str: ...
+    @property
+    def program(self) -> Program: ...
+    @property
+    def function(self) -> Function: ...
 
 
 @runtime_checkable
