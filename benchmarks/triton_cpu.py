@@ -44,29 +44,27 @@ class Case(NamedTuple):
 
 
 def elementwise(kernel: Any, inputs: int, peer: Callable[..., Any]) -> Case:
-    given, out, theirs = [torch.randn(ELEMENTS) for _ in range(inputs)], *torch.empty(2, ELEMENTS)
+    *given, out = (torch.randn(ELEMENTS) for _ in range(inputs + 1))
     grid = (triton.cdiv(ELEMENTS, ELEMENTS_A_PROGRAM),)
     arguments = *given, out, ELEMENTS, ELEMENTS_A_PROGRAM
-    return Case(kernel, grid, arguments, out, lambda: peer(*given, out=theirs))
+    return Case(kernel, grid, arguments, out, lambda: peer(*given, out=out))
 
 
 def by_rows(kernel: Any, columns: int, vectors: int, peer: Callable[..., Any]) -> Case:
     rows = 2048
     given = torch.randn(rows, columns), *torch.randn(vectors, columns)
-    out, theirs = (
-        torch.empty(2, rows) if kernel is kernels.row_sum else torch.empty(2, rows, columns)
-    )
+    out = torch.empty(rows) if kernel is kernels.row_sum else torch.empty(rows, columns)
     arguments = *given, out, columns, triton.next_power_of_2(columns)
-    return Case(kernel, (rows,), arguments, out, lambda: peer(*given, out=theirs))
+    return Case(kernel, (rows,), arguments, out, lambda: peer(*given, out=out))
 
 
 def matmul(size: int, tile: tuple[int, int, int], transposed: bool = False) -> Case:
-    a, b, out, theirs = (torch.randn(size, size) for _ in range(4))
+    a, b, out = (torch.randn(size, size) for _ in range(3))
     b = b.T if transposed else b
     grid = triton.cdiv(size, tile[1]), triton.cdiv(size, tile[0])
     arguments = a, b, out, size, size, size, *a.stride(), *b.stride(), *tile
     factors = a.numpy(), b.numpy()
-    return Case(kernels.matmul, grid, arguments, out, lambda: np.matmul(*factors, theirs.numpy()))
+    return Case(kernels.matmul, grid, arguments, out, lambda: np.matmul(*factors, out.numpy()))
 
 
 def attention(heads: int, length: int, width: int) -> Case:
@@ -120,7 +118,7 @@ def measure(name: str, repeat: int) -> tuple[float, float]:
     case = CASES[name]()
     launch = lanewise.adopt(case.kernel)[case.grid]
     launch(*case.arguments)
-    if not np.allclose(case.out, case.peer(), rtol=1e-4, atol=1e-3):
+    if not np.allclose(case.out.clone(), case.peer(), rtol=1e-4, atol=1e-3):
         sys.exit(f"{name}: Lanewise gave a wrong result")
     return least(lambda: launch(*case.arguments), repeat), least(case.peer, repeat)
 

@@ -71,6 +71,15 @@ def test_tuples_none_and_equal_constants_of_other_types():
         assert out[0] == wanted
 
 
+def test_a_repeated_launch_takes_its_own_arrays_and_grid():
+    x = np.arange(40, dtype=np.float32)
+    for out in np.zeros((3, 40), np.float32):
+        ADD_TO[by_block](out, BLOCK=16, n=40, x=x, num_warps=1)
+        np.testing.assert_array_equal(out, x)
+    ADD_TO[by_block](whole := np.zeros(40, np.int32), BLOCK=16, n=40, x=x, num_warps=1)
+    np.testing.assert_array_equal(whole, x)
+
+
 def test_an_empty_grid_runs_nothing():
     ADD_TO[(0,)](out := np.zeros(1, np.float32), np.ones(1, np.float32), 5, 32)
     assert out[0] == 0

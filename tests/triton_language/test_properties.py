@@ -34,7 +34,7 @@ def assert_forms_agree(case, folder):
         return leaves_of(function.bind(shown(arguments), {}))
 
     ttir = function.source(function.bind(shown(case.arguments()), {})).ttir()
-    given = leaves(case.arguments())
+    given, grid = leaves(case.arguments()), (*case.grid, 1, 1)
     kernel, *signature = translate(ttir, internals.LIBRARY)
     assume(kernel, facts_of(given))
     for _ in forms(kernel, registers=Routed.SIZE**2):
@@ -43,7 +43,7 @@ def assert_forms_agree(case, folder):
         ir.load_dialects(context := ir.context())
         ir.parse_mlir_module(str(path), context)
         on_cpu = OnCpu(function, text, [leaf.name for leaf in given])
-        assert_as_modelled(case, lambda *x, form=on_cpu: form.run((*case.grid, 1, 1), leaves(x)))
+        assert_as_modelled(case, lambda *x, form=on_cpu: form.run(grid, form.passed(leaves(x))))
 
 
 @pytest.mark.parametrize("seed", seeds(quick=16))

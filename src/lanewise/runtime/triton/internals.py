@@ -78,6 +78,10 @@ def name_of(target: Target) -> str:
     return f"sm_{target.arch}" if target.backend == "cuda" else str(target.arch)
 
 
+def is_debugging() -> bool:
+    return bool(knobs.runtime.debug)
+
+
 def current_device() -> int:
     return int(driver.active.get_current_device())
 
@@ -140,12 +144,15 @@ class Function:
             problem = f"`{self.jitted.__name__}` cannot take these arguments: {cause}"
             remedy = f"Pass ({', '.join(self.jitted.arg_names)}): tensors, arrays or numbers."
             raise LaunchError(problem, remedy, self.location) from None
-        call.options["debug"] = call.options.get("debug", self.jitted.debug) or knobs.runtime.debug
+        call.options["debug"] = call.options.get("debug", self.jitted.debug) or is_debugging()
+        self.check_globals()
+        return call
+
+    def check_globals(self) -> None:
         for (name, _), (then, scope) in self.jitted.used_global_vals.items():
             if scope.get(name) is not then and scope.get(name) != then:
                 problem = f"the global `{name}` has changed since the kernel was compiled"
                 raise LaunchError(problem, "Pass it as a `constexpr` argument.", self.location)
-        return call
 
     def source(self, call: Call) -> Source:
         given = call.options.copy()

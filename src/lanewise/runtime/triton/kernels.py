@@ -18,6 +18,7 @@ from lanewise.runtime.triton import LISTENER, internals
 from lanewise.runtime.triton.internals import Benchmarker, Call, Function, Keywords
 from lanewise.runtime.triton.on_cpu import OnCpu
 from lanewise.runtime.triton.on_gpu import OnGpu, describe_named
+from lanewise.runtime.triton.repeats import Key, Repeats, survey
 from lanewise.runtime.triton.tensors import any_on_gpu, leaves_of, shown
 from lanewise.runtime.variants import compiling
 
@@ -46,10 +47,9 @@ class Launch:
         self._outermost, self._grid = outermost, grid
 
     def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
-        keywords = {name: shown(given) for name, given in keywords.items()}
-        return self._outermost.run(
-            *map(shown, arguments), grid=self._grid, warmup=False, **keywords
-        )
+        if type(self._outermost) is not Runner:
+            arguments, keywords = _all_shown(arguments, keywords)
+        return self._outermost.run(*arguments, grid=self._grid, warmup=False, **keywords)
 
     def compile(self, /, *arguments: Any, target: str = "cpu", **keywords: Any) -> Compiled:
         """Nothing runs, so an autotuner takes its last choice, or its first configuration."""
@@ -60,8 +60,7 @@ class Launch:
         self, arguments: tuple[Any, ...], keywords: Keywords
     ) -> tuple[Runner, Any, tuple[Any, ...], Keywords]:
         """The call that would reach the function itself."""
-        keywords = {name: shown(given) for name, given in keywords.items()}
-        arguments, kernel = shown(arguments), self._outermost
+        (arguments, keywords), kernel = _all_shown(arguments, keywords), self._outermost
         while not isinstance(kernel, Runner):
             keywords, kernel = internals.settings_of(kernel, arguments, keywords), kernel.fn
         return kernel, self._grid, arguments, keywords
@@ -77,20 +76,39 @@ class Runner:
         self.on_target = cache(lambda name: OnGpu(jitted, *describe_named(name)))
         self._host = Function(jitted, None)
         self._on_cpu: dict[object, OnCpu] = {}
+        self._repeats = Repeats()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.jitted, name)
 
     def warmup(self, /, *arguments: Any, grid: Any, **keywords: Any) -> Any:
-        return internals.warm_up(self, shown(arguments), grid, keywords)
+        return internals.warm_up(self, arguments, grid, keywords)
 
     def run(self, /, *arguments: Any, grid: Any, warmup: bool, **keywords: Any) -> Any:
         for hook in self.jitted.pre_run_hooks:
             hook(*arguments, **keywords)
         if not warmup and (listen := LISTENER.get()):
-            listen(self, grid, arguments, keywords)
+            listen(self, grid, *_all_shown(arguments, keywords))
+        given, chosen = (*arguments, *keywords.values()), current_options()
+        key = [chosen.check, chosen.device, internals.is_debugging(), len(arguments), *keywords]
+        held = None if warmup else survey(given, key)
+        if held is None or (repeat := self._repeats.get(tuple(key))) is None:
+            alike = None if held is None else tuple(key)
+            return self._run_slowly(
+                None if warmup else grid or (), *_all_shown(arguments, keywords), alike
+            )
+        self.ran_on_gpu = False
+        self._host.check_globals()
+        programs = _checked(grid(repeat.arguments(given)) if callable(grid) else grid)
+        repeat.on_cpu.run(programs, [held[position] for position in repeat.passed])
+        return repeat.handle
+
+    def _run_slowly(
+        self, grid: Any, arguments: tuple[Any, ...], keywords: Keywords, key: Key | None
+    ) -> Any:
+        """With no grid, this only compiles."""
         on_gpu = any_on_gpu((*arguments, *keywords.values()))
-        self.ran_on_gpu = on_gpu = on_gpu or (warmup and internals.is_for_gpu(arguments))
+        self.ran_on_gpu = on_gpu = on_gpu or (grid is None and internals.is_for_gpu(arguments))
         if (device := current_options().device) and on_gpu == (device == "cpu"):
             problem = f"the option `device` is {device!r}, and the arguments are elsewhere"
             raise LaunchError(problem, "Move them there: a Triton kernel runs where they live.")
@@ -98,14 +116,17 @@ class Runner:
             variants = self.on_device(internals.current_device())
             call = bind(variants.function, arguments, keywords)
             kernel = variants[call].chosen(call).kernel
-            if not warmup:
+            if grid is not None:
                 kernel[extents(grid, call)](*call.arguments.values())
             return kernel
         call = bind(self._host, arguments, keywords)
-        on_cpu = self._for_cpu(call)
-        if not warmup:
-            on_cpu.run(extents(grid, call), leaves_of(call))
-        return _Handle(self, call.options)
+        on_cpu, handle = self._for_cpu(call), _Handle(self, call.options)
+        if grid is not None:
+            on_cpu.run(extents(grid, call), on_cpu.passed(leaves_of(call)))
+        if key and len(arguments) <= len(self.jitted.arg_names):
+            names = [*self.jitted.arg_names[: len(arguments)], *keywords]
+            self._repeats.remember(key, names, call, on_cpu, handle)
+        return handle
 
     def _for_cpu(self, call: Call) -> OnCpu:
         """Configurations that differ only in a GPU's options, such as `num_stages`, share code."""
@@ -129,6 +150,10 @@ class Runner:
         return on_cpu[programs, LANES].compile(*on_cpu.passed(leaves_of(call)))
 
 
+def _all_shown(arguments: tuple[Any, ...], keywords: Keywords) -> tuple[tuple[Any, ...], Keywords]:
+    return shown(arguments), {name: shown(given) for name, given in keywords.items()}
+
+
 def bind(function: Function, arguments: tuple[Any, ...], keywords: Keywords) -> Call:
     call = function.bind(arguments, keywords)
     if not call.options["debug"]:
@@ -138,7 +163,10 @@ def bind(function: Function, arguments: tuple[Any, ...], keywords: Keywords) -> 
 
 
 def extents(grid: Any, call: Call) -> Dim3:
-    given = grid(call.arguments) if callable(grid) else grid
+    return _checked(grid(call.arguments) if callable(grid) else grid)
+
+
+def _checked(given: Any) -> Dim3:
     if not isinstance(given, tuple | list) or not 1 <= len(given) <= 3:
         problem = f"the grid cannot be {given!r}"
         raise LaunchError(problem, "Pass a tuple of 1 to 3 integers, or a function that gives one.")

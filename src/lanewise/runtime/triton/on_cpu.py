@@ -36,13 +36,13 @@ class OnCpu(Dispatcher):
     def passed(self, leaves: Sequence[Leaf]) -> list[Any]:
         return [leaf.on_host() if leaf.is_pointer else leaf.value for leaf in leaves]
 
-    def run(self, grid: Dim3, leaves: Sequence[Leaf]) -> None:
+    def run(self, grid: Dim3, passed: Sequence[Any]) -> None:
         if prefers_gpu(current_options()):
             with options(device="cpu"):
-                self.run(grid, leaves)
+                self.run(grid, passed)
         elif 0 not in grid:
             try:
-                self[grid, LANES](*self.passed(leaves))
+                self[grid, LANES](*passed)
             except KernelError as error:
                 raise _in_tritons_words(error) from None
 

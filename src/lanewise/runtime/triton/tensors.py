@@ -70,6 +70,15 @@ def shown(given: Any) -> Any:
     return Tensor(given) if is_array else given
 
 
+def as_array(tensor: Any) -> Any:
+    """A tensor of PyTorch's in this machine's memory. NumPy lacks some of its types."""
+    try:
+        return tensor.numpy()
+    except (TypeError, RuntimeError):
+        integers = getattr(sys.modules["torch"], f"int{8 * tensor.element_size()}")
+        return tensor.detach().view(integers).numpy()
+
+
 def _memory_of(tensor: Any) -> Any:
     """Triton's descriptors and `reinterpret` wrap a tensor as their `base`."""
     is_wrapper = hasattr(type(tensor), "__dataclass_fields__") or type(tensor) is TensorWrapper
@@ -117,11 +126,7 @@ class Leaf:
         if not getattr(tensor, "is_cpu", False):
             problem = f"argument `{self.name}` is not an array or a tensor in this machine's memory"
             raise LaunchError(problem, "Pass one, or put all the arguments on one GPU.")
-        try:
-            return tensor.numpy()
-        except (TypeError, RuntimeError):
-            integers = getattr(sys.modules["torch"], f"int{8 * tensor.element_size()}")
-            return tensor.detach().view(integers).numpy()
+        return as_array(tensor)
 
     def span(self) -> tuple[int, int]:
         """The bytes from the lowest element to the highest."""
