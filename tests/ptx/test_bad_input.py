@@ -177,14 +177,14 @@ def imported(text, target):
         verify(made.translate(types, Setting((32, 1, 1), (1, 1, 1), 32, False, target)))
 
 
-@pytest.mark.parametrize("seed", seeds(3))
+@pytest.mark.parametrize("seed", seeds(1))
 def test_mutated_ptx_gives_valid_ir_or_an_error_with_a_line(seed):
     rng, texts, survivors = random.Random(seed), list(pieces_of_real_ptx()), 0
-    for _ in range(50):
+    for _ in range(150):
         with contextlib.suppress(lanewise.LaunchError):
             try:
                 imported(mutated(rng.choice(texts), rng), rng.choice(["cpu", "sm_90"]))
                 survivors += 1
             except CompileError as error:
                 assert error.location.line > 0
-    assert 0 < survivors < 50
+    assert 0 < survivors < 150

@@ -32,12 +32,6 @@ def test_a_tile_of_several_warps(m):
     assert (x == expected).all()
 
 
-def test_coalesced_threads(m):
-    x, ranks = numbers((2, 32)), np.zeros((2, 32), np.int32)
-    m["compact"][1, 64](x, ranks)
-    assert (ranks == ((x % 2).cumsum(1) - 1) * (x % 2)).all()
-
-
 def test_cub_reductions_and_scans(m):
     x, (block, warps, scanned) = numbers(128), (np.zeros(n, np.int32) for n in (1, 4, 128))
     m["cub_sums"][1, 128](x, block, warps, scanned)
@@ -93,12 +87,3 @@ def test_a_barrier_object(m):
     x = np.arange(64, dtype=np.int32)
     m["split_barrier"][1, 64](x)
     assert (x == np.roll(np.arange(64), -3)).all()
-
-
-@pytest.mark.parametrize(
-    ("name", "instruction"),
-    [("wmma_half", "wmma.mma.sync"), ("staged_copy", "cp.async.cg"), ("cub_sums", "shfl.sync.up")],
-)
-def test_nvidia_targets_keep_the_librarys_instructions(m, name, instruction):
-    arguments = [numbers(256) for _ in m[name].parameters]
-    assert instruction in m[name][1, 128].compile(*arguments, target="sm_80").asm

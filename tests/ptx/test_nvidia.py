@@ -32,6 +32,7 @@ def ours(made):
         ("volatile_shared", ["st.volatile.shared", "ld.volatile.shared"]),
         ("scoped", [r"atom\S*\.sys"]),
         ("halves", ["fma.rn.f16x2"]),
+        ("tensor_cores", ["cp.async.cg", "wait_group", r"wmma.load.a\S*shared", "wmma.mma"]),
         ("timer", ["%clock64"]),
         ("bounded", [r"\.minnctapersm 4"]),
         ("video", ["vadd4.u32.u32.u32.sat"]),

@@ -36,6 +36,11 @@ def test_lanes_that_left_a_loop_meet_again_after_it(way):
     assert out == PEERS + [2**32 - 1] * 32
 
 
+def test_coalesced_threads():
+    odd = VALUES % 2
+    assert ran("waiting.cu", "compact", 1, 32, VALUES) == ((odd.cumsum() - 1) * odd).tolist()
+
+
 def test_each_arm_votes_among_its_own_lanes(width):
     assert ran("divergent_vote.hip", "vote_per_arm", 1, 64) == [1, 0] * 32
     ballots = [0x5555555555555555 % 2**width, 0xAAAAAAAAAAAAAAAA % 2**width]

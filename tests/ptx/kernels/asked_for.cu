@@ -1,5 +1,7 @@
 // What an author asks of the hardware by name.
 #include <cuda_fp16.h>
+#include <cuda_pipeline_primitives.h>
+#include <mma.h>
 
 __global__ void approximate(float* a, float* b) { *a = __fdividef(__log2f(*a), fmaxf(b[0], b[1])); }
 
@@ -23,6 +25,23 @@ __global__ void volatile_shared(float* a, float* b) {
 __global__ void scoped(int* a, int* b) { atomicAdd_system(a, b[threadIdx.x]); }
 
 __global__ void halves(half2* a, half2* b) { *a = __hfma2(b[0], b[1], *a); }
+
+__global__ void tensor_cores(float* a, half* b) {
+    using namespace nvcuda::wmma;
+    __shared__ __align__(32) half staged[256];
+    __pipeline_memcpy_async(staged + 8 * threadIdx.x, b + 8 * threadIdx.x, 16);
+    __pipeline_commit();
+    __pipeline_wait_prior(0);
+    __syncwarp();
+    fragment<matrix_a, 16, 16, 16, half, row_major> left;
+    fragment<matrix_b, 16, 16, 16, half, row_major> right;
+    fragment<accumulator, 16, 16, 16, float> sum;
+    fill_fragment(sum, 0);
+    load_matrix_sync(left, staged, 16);
+    load_matrix_sync(right, b, 16);
+    mma_sync(sum, left, right, sum);
+    store_matrix_sync(a, sum, 16, mem_row_major);
+}
 
 __global__ void timer(long long* a, int*) { *a = clock64(); }
 

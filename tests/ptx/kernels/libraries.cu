@@ -26,10 +26,6 @@ __global__ void wide_tiles(int* x) {
     x[threadIdx.x] = cg::reduce(tile, x[threadIdx.x], cg::greater<int>());
 }
 
-__global__ void compact(const int* x, int* ranks) {
-    if (x[threadIdx.x] % 2) ranks[threadIdx.x] = cg::coalesced_threads().thread_rank();
-}
-
 __global__ void cub_sums(const int* x, int* block, int* warps, int* scanned) {
     using Reduce = cub::BlockReduce<int, 128>;
     using Scan = cub::BlockScan<int, 128>;

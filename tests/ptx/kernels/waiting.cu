@@ -1,4 +1,9 @@
 // Threads that wait for each other in ways that lockstep alone cannot run.
+#include <cooperative_groups.h>
+
+__global__ void compact(const int* x, int* ranks) {
+    if (x[threadIdx.x] % 2) ranks[threadIdx.x] = cooperative_groups::coalesced_threads().thread_rank();
+}
 
 extern "C" __global__ void barrier_per_arm(int* x) {
     __shared__ int staged[96];
