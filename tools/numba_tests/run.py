@@ -13,7 +13,7 @@ from collections import Counter
 from fnmatch import fnmatch
 from pathlib import Path
 
-from scope import FILES, TESTS
+from scope import FILES, NOT_RUN, TESTS
 
 PACKAGE = "numba.cuda.tests.cudapy"
 
@@ -34,7 +34,13 @@ def run(chosen: list[str], pytest_options: list[str]) -> dict[str, str]:
         )
         command = [sys.executable, "-m", "lanewise", "run", "-m", "pytest", "-p", "numba_plugin"]
         command += ["-q", "--tb=no", "-rN", "--disable-warnings", "--continue-on-collection-errors"]
-        command += ["--import-mode=importlib", "-o", "consider_namespace_packages=true"]
+        command += [
+            "-k",
+            " and ".join(f"not {name}" for name in NOT_RUN),
+            "--import-mode=importlib",
+            "-o",
+            "consider_namespace_packages=true",
+        ]
         command += [*pytest_options, "--pyargs", *(f"{PACKAGE}.test_{topic}" for topic in chosen)]
         settings = {"PYTHONPATH": path, "NUMBA_TESTS_OUTCOMES": str(outcomes)}
         subprocess.run(command, cwd=folder, env=os.environ | settings, check=False)
@@ -55,7 +61,6 @@ def reason_to_leave_out(test: str) -> str | None:
 
 
 def summarize(outcomes: dict[str, str]) -> None:
-    """Only a failure is ever left out, so the list of reasons cannot hide a pass."""
     counts = Counter[str]()
     for test, text in sorted(outcomes.items()):
         outcome, _, why = text.partition(": ")

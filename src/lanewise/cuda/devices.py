@@ -50,6 +50,11 @@ class Device:
         return self
 
     @property
+    def deallocations(self) -> list[object]:
+        """Those that are put off, which programs `clear` to get memory back. Here none ever is."""
+        return []
+
+    @property
     def name(self) -> str:
         return str(self._gpu.device.name) if self.is_gpu else f"CPU ({platform.machine()})"
 
@@ -68,7 +73,7 @@ class Device:
             return int(driver.call("cuDeviceGetAttribute", attribute, self.id)[0])
         known = _CPU_ATTRIBUTES | {"WARP_SIZE": current_options().warp_size}
         if name not in known:
-            raise AttributeError(f"the CPU has no attribute `{name}`")
+            raise AttributeError(f"the device has no attribute `{name}`")
         return known[name]
 
     def get_memory_info(self) -> MemoryInfo:

@@ -67,7 +67,7 @@ def xoroshiro128p_normal_float64(states: Any, index: Any) -> Any:
 
 def _normal(real: Any, states: Any, index: Any) -> Any:
     """One of Box and Muller's pair. Numba draws float32s for either type."""
-    radius = math.sqrt(real(-2) * math.log(real(xoroshiro128p_uniform_float32(states, index))))
+    radius = math.sqrt(real(-2) * math.log(xoroshiro128p_uniform_float32(states, index)))
     return radius * math.cos(real(2 * math.pi) * real(xoroshiro128p_uniform_float32(states, index)))
 
 

@@ -221,3 +221,38 @@ def atanh(z: complex) -> complex:
 
 def atan(z: complex) -> complex:
     return _turned_back(atanh(_turned(z)))
+
+
+# NumPy orders complex numbers by their real parts, and then by the imaginary.
+
+
+def less(a: complex, b: complex) -> bool:
+    return (a.real, a.imag) < (b.real, b.imag)
+
+
+def less_equal(a: complex, b: complex) -> bool:
+    return (a.real, a.imag) <= (b.real, b.imag)
+
+
+def greater(a: complex, b: complex) -> bool:
+    return less(b, a)
+
+
+def greater_equal(a: complex, b: complex) -> bool:
+    return less_equal(b, a)
+
+
+def minimum(a: complex, b: complex) -> complex:
+    return a if isnan(a) or (less_equal(a, b) and not isnan(b)) else b
+
+
+def maximum(a: complex, b: complex) -> complex:
+    return a if isnan(a) or (less_equal(b, a) and not isnan(b)) else b
+
+
+def fmin(a: complex, b: complex) -> complex:
+    return a if isnan(b) or (less_equal(a, b) and not isnan(a)) else b
+
+
+def fmax(a: complex, b: complex) -> complex:
+    return a if isnan(b) or (less_equal(b, a) and not isnan(a)) else b

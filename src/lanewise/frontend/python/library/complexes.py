@@ -15,13 +15,24 @@ from lanewise.frontend.python.emitter import Emitter
 from lanewise.frontend.python.formulas import complexes
 from lanewise.frontend.python.intrinsics import intrinsic
 from lanewise.frontend.python.promotion import COMPLEX128, FLOAT32, FLOAT64
-from lanewise.frontend.python.terms import NONE, Scalar, Term, complex_of, number, number_type
+from lanewise.frontend.python.terms import (
+    NONE,
+    Scalar,
+    Term,
+    complex_of,
+    is_complex,
+    number,
+    number_type,
+)
 
 FUNCTIONS = (
     *("exp", "log10", "sqrt", "sin", "cos", "tan", "asin", "acos", "atan"),
     *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
 )
-ONLY_IN_NUMPY = "log2", "square", "reciprocal"
+ONLY_IN_NUMPY = (
+    *("log2", "square", "reciprocal", "less", "less_equal", "greater", "greater_equal"),
+    *("minimum", "maximum", "fmin", "fmax"),
+)
 _ZERO = number(0, FLOAT32)
 
 
@@ -42,6 +53,12 @@ def _of_one(formula: Callable[[complex], Any], emit: Emitter, z: Term) -> Term:
     return emit.as_type(result, promotion.complex_for(number_type(z)))
 
 
+def _in_common_type(formula: Callable[..., Any], emit: Emitter, *operands: Term) -> Term:
+    dtype = promotion.complex_for(*map(number_type, operands))
+    result = emit.inline(formula, *(emit.as_type(operand, dtype) for operand in operands))
+    return emit.as_type(result, dtype) if is_complex(result) else result
+
+
 def _as_it_is(formula: Callable[[complex], Any], emit: Emitter, z: Term) -> Term:
     return emit.inline(formula, emit.as_type(z, promotion.complex_for(number_type(z))))
 
@@ -49,7 +66,7 @@ def _as_it_is(formula: Callable[[complex], Any], emit: Emitter, z: Term) -> Term
 for _name in FUNCTIONS:
     intrinsic(f"cmath.{_name}", getattr(cmath, _name))(partial(_of_one, getattr(complexes, _name)))
 for _name in ONLY_IN_NUMPY:
-    intrinsic(f"np.{_name}.complex")(partial(_of_one, getattr(complexes, _name)))
+    intrinsic(f"np.{_name}.complex")(partial(_in_common_type, getattr(complexes, _name)))
 for _name in "phase", "polar", "isnan", "isinf", "isfinite":
     intrinsic(f"cmath.{_name}", getattr(cmath, _name))(
         partial(_as_it_is, getattr(complexes, _name))

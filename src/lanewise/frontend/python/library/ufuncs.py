@@ -90,6 +90,8 @@ def _in_loop(ufunc: np.ufunc, compute: Compute, emit: Emitter, *operands: Term) 
             f"{name} cannot make a new array in a kernel",
             "Apply it to one element, or pass the array for the results as its last argument.",
         )
+    if ufunc.__name__.startswith("logical_"):
+        return compute(emit, *operands)
     if any(map(is_complex, operands)) and ufunc in _ON_COMPLEX:
         return _named(_ON_COMPLEX[ufunc], emit, *operands)
     numbers = [scalar(operand, f"an argument of {name}") for operand in operands]
@@ -129,7 +131,7 @@ def _compare(symbol: type[ast.cmpop], emit: Emitter, a: Term, b: Term) -> Term:
     return boolean(operators.compare(emit, symbol, a, b))
 
 
-def _logical(opcode: Opcode, emit: Emitter, *operands: Scalar) -> Term:
+def _logical(opcode: Opcode, emit: Emitter, *operands: Term) -> Term:
     return boolean(emit.value(opcode, *map(emit.truth, operands)))
 
 

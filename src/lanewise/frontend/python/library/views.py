@@ -98,8 +98,12 @@ def _dense_strides(emit: Emitter, dtype: DType, shape: tuple[Value, ...]) -> tup
 def _resolved(emit: Emitter, shape: list[Value], size: Value) -> tuple[Value, ...]:
     """Works out an extent of -1, and faults unless the shape holds exactly `size` elements."""
     divided = partial(emit.value, ops.FLOORDIV)
-    rest = reduce(divided, (extent for extent in shape if extent.number != -1), size)
-    shape = [rest if extent.number == -1 else extent for extent in shape]
+    is_open = [emit.value(ops.EQ, extent, i64(-1)) for extent in shape]
+    pairs = list(zip(is_open, shape, strict=True))
+    rest = reduce(
+        divided, (emit.select(unknown, i64(1), extent) for unknown, extent in pairs), size
+    )
+    shape = [emit.select(unknown, rest, extent) for unknown, extent in pairs]
     product = reduce(partial(emit.value, ops.MUL), shape, i64(1))
     least = reduce(partial(emit.value, ops.MIN), shape, i64(1))
     # A product that wrapped around could equal the size. A quotient cannot.
