@@ -56,7 +56,7 @@ def float64(e: Evidence) -> Iterator[Note]:
         for location in dict.fromkeys(op.location for op in found):
             message = (
                 f"float32 values are widened to float64 here{seed_clause(location)}, which is at"
-                f" best half as fast, and on most GPUs 1/64. Unless that is meant, {remedy}"
+                f" best half as fast, and often far less. Unless that is meant, {remedy}"
             )
             yield cost(location, "float64", message, e.profile.share(wide.samples))
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -59,7 +60,7 @@ def count(
     max_blocks: int | None = None,
     addresses: bool = False,
 ) -> Counters:
-    """Launches `entry[configuration](*parameters)`, on copies of the arrays.
+    """Launches `entry[configuration](*parameters)`, on copies of the arrays. Nothing prints.
 
     `variables` are the bytes of the module's own. `source_name` says what to call a file that the
     PTX's lines are in, or None if it is a library's. `max_blocks` asks for a sample.
@@ -85,7 +86,7 @@ def count(
 
     def run(chosen: range) -> int:
         words[:RANGE_WORDS] = chosen.start, chosen.stop, chosen.step
-        with options(device="cpu", warp_size=LANES, check=False, threads=1):
+        with options(device="cpu", warp_size=LANES, check=False, threads=1), redirect_stdout(None):
             probed[configuration](*map(padded, copies))
         return len(chosen)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import re
 import warnings
@@ -22,12 +23,14 @@ def is_installed() -> bool:
     return "numba_cuda" in packages_distributions()
 
 
-def frozen(function: Any) -> Any:
+def frozen(function: Any, callers: tuple[Any, ...] = ()) -> Any:
     """With the globals that it and its helpers have now, which are those that a launch sees."""
 
     def freeze(value: Any) -> Any:
         is_helper = isinstance(value, PythonFunction) or _is_users_function(value)
-        return frozen(value) if is_helper else value
+        if not is_helper:
+            return value
+        return None if value in (function, *callers) else frozen(value, (function, *callers))
 
     return _rebound(getattr(function, "py_func", function), freeze)
 
@@ -80,11 +83,16 @@ def _is_users_function(value: Any) -> bool:
 
 def _rebound(function: Any, convert: Callable[[Any], Any]) -> Any:
     """A copy that names other objects in place of those from outside it."""
-    named = function.__globals__.keys() & _names(function.__code__) - {function.__name__}
+    named = function.__globals__.keys() & _names(function.__code__)
     outside = {name: convert(function.__globals__[name]) for name in named}
-    cells = tuple(CellType(convert(cell.cell_contents)) for cell in function.__closure__ or ())
+    closure = function.__closure__ or ()
+    cells = tuple(x if _is_empty(x) else CellType(convert(x.cell_contents)) for x in closure)
     namespace = function.__globals__ | outside
     return FunctionType(function.__code__, namespace, None, function.__defaults__, cells)
+
+
+def _is_empty(cell: CellType) -> bool:
+    return not gc.get_referents(cell)
 
 
 def _names(code: CodeType) -> set[str]:
