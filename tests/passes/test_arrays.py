@@ -32,6 +32,15 @@ def test_an_array_bounds_the_loop_that_fills_it(x, out, counts, n):
 
 
 @marked
+def test_a_walk_backward_from_anywhere_has_constant_indices(x, out, counts, n):
+    i, row = cuda.grid(1), cuda.local.array(8, float32)  # +registers
+    for k in range(8):
+        row[k] = x[i + k]
+    for k in range(n - 1, -1, -1):
+        out[i] = out[i] * 2 + row[k]  # +array-bound
+
+
+@marked
 def test_a_guarded_store_bounds_nothing(x, out, counts, n):
     i, row = cuda.grid(1), cuda.local.array(4, float32)
     for k in range(n * 3):

@@ -40,6 +40,14 @@ def test_a_while_loop_gets_a_count(x, out, counts, n):
 
 
 @marked
+def test_a_step_that_may_be_zero_is_tested_first(x, out, counts, n):
+    k = 0
+    while k < x.size:  # +normalize +strength
+        out[cuda.grid(1)] += x[k]
+        k += n
+
+
+@marked
 def test_a_variable_stride_needs_no_division(x, out, counts, n):
     for i in range(cuda.grid(1), x.size, cuda.gridsize(1)):  # +strength
         out[cuda.grid(1)] += x[i]

@@ -104,7 +104,8 @@ class _Writer:
         """Gives a counter that runs from `start` to below `stop`, which is at most 12."""
         k, stop = (
             self.fresh("k"),
-            stop or self.pick("m", "m", "m", "5", "12", "(g & 7)", "(m - (g & 1))"),
+            stop
+            or self.pick("m", "m", "m", "5", "12", "(g & 7)", "(m - (g & 1))", "min(m * d, 12)"),
         )
         if self.in_c and self.rng.random() < 0.3:
             self.line("#pragma unroll 1", "")
@@ -196,6 +197,20 @@ class _Writer:
             self.line(f"a += table[{at} & 63]")
             self.line(f"{at} = ({k} + 1) * {self.pick(3, 'd', 'big')}")
         self.line(f"b += {at}")
+
+    def idiom_wrapping(self):
+        start, stop = self.pick((0, "m * d"), ("g", "n * m"), ("big", "big + m * d"))
+        k, step = self.fresh("k"), self.pick(3, 64, "d", "n")
+        passes = self.declare(self.fresh("passes"), 0)
+        self.declare(k, start)
+        with self.under("while", f"{k} < {stop}"):
+            with self.under("if", f"{passes} * 3 < {self.pick(20, 'm * m')}"):
+                self.line(f"a += table[{k} & 63]")
+            self.line(f"{k} = {k} + {step}" if self.in_c else f"{k} = int32({k} + {step})")
+            self.line(f"{passes} += 1")
+            if step == "d" or start == "big":
+                with self.under("if", f"{passes} > 20"):
+                    self.line("break")
 
     def idiom_window(self):
         radius, size = self.pick(1, 2, 3), self.pick("n", "n - m", "50")

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from lanewise.ir import ops
-from lanewise.ir.nodes import ANY_BLOCK, Kernel, Op
+from lanewise.ir.nodes import ANY_BLOCK, Kernel, Op, Value
 from lanewise.ir.types import Type
 
 MAX_SHARED_BYTES = 227 * 1024
+MAX_ADDRESS = 2**60
+"""Of an array that a launch is given. Processors have 57 bits, and some a tag of 4 above 56."""
 
 
 class Interval(NamedTuple):
@@ -102,6 +104,10 @@ def transfer(op: Op, operands: list[Interval], kernel: Kernel) -> Interval:
     return result.or_wrapped(type) if result else Interval.of(type)
 
 
+def _is_array(value: Value) -> bool:
+    return value.type.kind == "pointer" and value.op is not None and value.op.opcode is ops.PARAM
+
+
 def _other(op: Op, operands: list[Interval], kernel: Kernel) -> Interval | None:
     match op.opcode:
         case ops.SEXT | ops.TRUNC | ops.COPY:
@@ -117,6 +123,8 @@ def _other(op: Op, operands: list[Interval], kernel: Kernel) -> Interval | None:
             return Interval(0, op.result.type.bits)
         case ops.PARAM if op.attribute.lowest is not None:
             return Interval(op.attribute.lowest, op.attribute.highest)
+        case ops.BITCAST if _is_array(op.operands[0]):
+            return Interval(0, MAX_ADDRESS)
         case ops.THREAD_IDX:
             return Interval(0, kernel.block[op.attribute] - 1)
         case ops.BLOCK_DIM:

@@ -12,7 +12,7 @@ from lanewise.analysis.intervals import Interval
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Value, constant
+from lanewise.ir.nodes import Op, Value, constant
 from lanewise.ir.types import Type
 
 # A larger polynomial is a variable of its own, which keeps the work linear.
@@ -108,10 +108,11 @@ class Polynomials:
             return Line(self[value], Polynomial({}))
         return along(self[value], index, inside)
 
-    def interval(self, polynomial: Polynomial) -> Interval:
+    def interval(self, polynomial: Polynomial, loop: Op) -> Interval:
+        """Where the loop begins."""
         total = Interval(0, 0)
         for monomial, factor in polynomial.terms.items():
-            factors = (self.ranges[value] for value in monomial)
+            factors = (self.ranges.at(loop, value) for value in monomial)
             total = total.plus(reduce(Interval.times, factors, Interval(factor, factor)))
         return total
 

@@ -21,6 +21,7 @@ MAX_PASSES = 2**52
 
 _FACTS_PER_VALUE = 6
 _FACTS_PER_PROOF = 2
+_LATEST_FACTS = 64
 
 
 class Prover:
@@ -105,6 +106,11 @@ class Prover:
         if self.exact(a) == self.exact(b):
             return True
         return False if self.at_most(b, a, 1) else None
+
+    def narrowed(self) -> dict[Value, Interval]:
+        """The intervals that the latest tests on the path here have narrowed."""
+        latest = self._undo[-_LATEST_FACTS:]
+        return {value: self._own(value) for table, value, _ in latest if table is self._intervals}
 
     # Learning
 
@@ -241,10 +247,15 @@ class Prover:
             limit = fact.constant // abs(factor)
             self._narrow(value, Interval(-limit, high) if factor > 0 else Interval(low, limit))
             return
-        if len(fact.terms) == 2 and only_for is None:
-            for value, factor in fact.terms.items():
-                rest = fact.minus(Linear({value: factor}))
-                self._assume(Linear({value: factor}, self.span(rest).high))
+        most = self.span(fact).high
+        for value, factor in fact.terms.items() if only_for is None else ():
+            # Where the other terms are at their most, this one may be this far from its own.
+            low, high = self._own(value)
+            if 0 <= (slack := most // abs(factor)) < high - low:
+                self._narrow(
+                    value,
+                    Interval(high - slack, high) if factor > 0 else Interval(low, low + slack),
+                )
         for value in fact.terms.keys() & {only_for} if only_for else fact.terms:
             before = self._facts.get(value, ())
             if not any(old.terms == fact.terms and old.constant <= fact.constant for old in before):

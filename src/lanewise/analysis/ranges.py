@@ -17,6 +17,7 @@ class Ranges:
     def __init__(self, kernel: Kernel) -> None:
         self._prover = Prover(kernel)
         self._intervals: dict[Value, Interval] = {}
+        self._narrowed: dict[Op, dict[Value, Interval]] = {}
         self._entering: dict[Value, Interval] = {}
         self.sums = self._prover.sums
         self._region(kernel.body)
@@ -25,6 +26,14 @@ class Ranges:
         if value.number is not None:
             return Interval(value.number, value.number)
         return self._intervals.get(value) or Interval.of(value.type)
+
+    def at(self, loop: Op, value: Value) -> Interval:
+        """With what the tests on the way to the loop show."""
+        narrowed = self._narrowed.get(loop, {})
+        total = Interval(*[self.exact(value).constant] * 2)
+        for term, factor in self.exact(value).terms.items():
+            total = total.plus(self[term].meet(narrowed.get(term, self[term])).scaled(factor))
+        return self[value].meet(total)
 
     def entering(self, loop: Op, slot: int) -> Interval:
         """Holds the first value of a carried integer that has bounds, and each next one."""
@@ -74,6 +83,7 @@ class Ranges:
     def _loop(self, op: Op) -> None:
         body, prover = op.regions[0], self._prover
         index, *carried = body.arguments
+        self._narrowed[op] = prover.narrowed()
         firsts = {
             x: self._here(y) for x, y in zip(carried, op.operands[1:], strict=True) if x.bounds
         }

@@ -15,6 +15,8 @@ from lanewise.ir.polling import sources
 from lanewise.ir.types import BOOL, I64
 
 _MAX_SIMULATED_PASSES = 65
+_MIN_SAFE_COUNT = 2**16
+"""A count that is wished to be lower than this would too often not be."""
 
 
 class Passes(NamedTuple):
@@ -125,26 +127,88 @@ def _approach(loop: Op, sides: Sequence[Value], known: Known) -> _Approach | Non
     return _Approach(mover, line, fixed, sides[0] in inside) if line else None
 
 
+class _Crossing(NamedTuple):
+    """What is known of a mover that goes toward its bound. The step is taken in that direction."""
+
+    approach: _Approach
+    direction: int
+    strict: bool
+    limits: Interval
+    start: Interval
+    bound: Interval
+    step: Interval
+
+    @property
+    def safe_bounds(self) -> Interval:
+        """Those that the mover crosses before it wraps."""
+        (low, high), overshoot = self.limits, self.step.high - self.strict
+        return (
+            Interval(low, high - overshoot)
+            if self.direction > 0
+            else Interval(low + overshoot, high)
+        )
+
+    @property
+    def safe_count(self) -> int:
+        """For so many passes the mover cannot wrap."""
+        ends = zip(self.limits, self.start, strict=True)
+        below, above = (abs(limit - start) for limit, start in ends)
+        return (above if self.direction > 0 else below) // self.step.high + 1
+
+
+def _crossing(loop: Op, order: Ordering, known: Known) -> _Crossing | None:
+    found = _approach(loop, order[:2], known)
+    if found is None or (order.unsigned and found.mover.type is not found.fixed.type):
+        return None
+    type, direction = found.mover.type, 1 if found.moves_first == order.truth else -1
+    limits = Interval(0, 2**type.bits - 1) if order.unsigned else Interval.of(type)
+    start = _read_as(known.polynomials.interval(found.line.start, loop), limits)
+    bound = _read_as(known.ranges.at(loop, found.fixed), limits)
+    step = known.polynomials.interval(found.line.step.scaled(direction), loop)
+    room = bound.plus(start.scaled(-1)).scaled(direction).plus(Interval(-1, step.high + 1))
+    if step.low < 0 or not 0 < step.high <= type.highest:
+        return None
+    if not all(interval.fits(I64) for interval in (room, start, bound)):
+        return None
+    return _Crossing(found, direction, order.truth, limits, start, bound, step)
+
+
+class Wish(NamedTuple):
+    value: Value
+    interval: Interval
+
+
+def wishes(loop: Op, test: Value, truth: bool, known: Known, for_good: bool) -> list[Wish]:
+    """What would have to hold of invariants for the test to be solved, if anything would do."""
+    order = ordering(test, truth)
+    crossing = _crossing(loop, order, known) if order else None
+    if crossing is None or crossing.safe_count < _MIN_SAFE_COUNT * for_good:
+        return []
+    found, (_, line, fixed, _) = [], crossing.approach
+    if crossing.step.low == 0:
+        if len(line.step.terms) > 1:
+            return []
+        found += [Wish(x, Interval(1, x.type.highest)) for x in next(iter(line.step.terms))]
+    if not crossing.bound.within(crossing.safe_bounds):
+        if fixed.number is not None:
+            return []
+        found.append(Wish(fixed, crossing.safe_bounds))
+    if for_good and known.most_passes(loop) > crossing.safe_count:
+        found.append(Wish(loop.operands[0], Interval(I64.lowest, crossing.safe_count)))
+    return found
+
+
 def _until_passed(loop: Op, order: Ordering, known: Known) -> Passes | None:
     """For a mover that goes toward the bound, and crosses it before it wraps."""
-    truth, unsigned = order.truth, order.unsigned
-    found = _approach(loop, order[:2], known)
-    if found is None or (unsigned and found.mover.type is not found.fixed.type):
-        return None
-    type, direction = found.mover.type, 1 if found.moves_first == truth else -1
-    limits = Interval(0, 2**type.bits - 1) if unsigned else Interval.of(type)
-    start = _read_as(known.polynomials.interval(found.line.start), limits)
-    bound = _read_as(known.ranges[found.fixed], limits)
-    step = known.polynomials.interval(found.line.step.scaled(direction))
-    room = bound.plus(start.scaled(-1)).scaled(direction)
-    crossed = bound.plus(Interval(-truth, step.high - truth).scaled(direction))
-    wraps = crossed.high > limits.high if direction > 0 else crossed.low < limits.low
-    if wraps or step.low <= 0 or step.high > type.highest:
-        return None
-    if not (
-        room.plus(Interval(-1, step.high + 1)).fits(I64) and start.fits(I64) and bound.fits(I64)
+    crossing = _crossing(loop, order, known)
+    if (
+        crossing is None
+        or crossing.step.low == 0
+        or not crossing.bound.within(crossing.safe_bounds)
     ):
         return None
+    found, direction, truth, limits, start, *_ = crossing
+    type, unsigned = found.mover.type, order.unsigned
 
     def build(builder: Builder, extra: int) -> Value:
         first = found.line.start.build(builder, I64 if start != limits else type)
@@ -156,9 +220,8 @@ def _until_passed(loop: Op, order: Ordering, known: Known) -> Passes | None:
         spare = builder.value(ops.SUB, spare, constant(I64, truth))
         return builder.value(ops.ADD, builder.value(ops.FLOORDIV, spare, stride), constant(I64, 1))
 
-    travel = step.times(known.ranges[loop.regions[0].arguments[0]]).scaled(direction)
     distance = known.polynomials[found.fixed].minus(found.line.start).scaled(direction)
-    return Passes(build, start.plus(travel).within(limits), distance.variable_part)
+    return Passes(build, known.most_passes(loop) <= crossing.safe_count, distance.variable_part)
 
 
 def _read_as(interval: Interval, limits: Interval) -> Interval:

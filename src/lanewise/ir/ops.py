@@ -305,7 +305,9 @@ VERBATIM = (PTX, PTX_WARP, PTX_ORDER, PTX_READ, PTX_WRITE)
 
 IF = _op("if", "i1", traits=Trait.CONTROL)
 """Runs one of two regions, and gives what it yields."""
-LOOP = _op("loop", "i64 ...", traits=Trait.CONTROL)
+RARE = "rare"
+"""The attribute of a loop that is there to be right, and is not worth optimizing."""
+LOOP = _op("loop", "i64 ...", traits=Trait.CONTROL, attribute=_one_of(None, RARE))
 """`loop count, initial...` runs its region `count` times, or not at all if that is below one.
 
 The region's arguments are the number of the pass, from zero, and the carried values. The results

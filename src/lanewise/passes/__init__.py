@@ -13,7 +13,7 @@ from lanewise.analysis.known import Known
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel
 from lanewise.passes.accumulators import promote_accumulators
-from lanewise.passes.array_bounds import bound_by_arrays
+from lanewise.passes.array_bounds import bound_by_arrays, walk_whole_arrays
 from lanewise.passes.atomics import combine_per_thread, combine_per_warp
 from lanewise.passes.carried_bounds import bound_carried
 from lanewise.passes.closed_forms import close_counters
@@ -46,6 +46,7 @@ from lanewise.passes.twin_arms import merge_twin_arms
 from lanewise.passes.unroll import unroll
 from lanewise.passes.unswitch import unswitch
 from lanewise.passes.wide_indices import widen_indices
+from lanewise.passes.wrapless import assume_no_wrapping
 
 Pass = Callable[[Kernel, Known], bool]
 Observer = Callable[[str, Kernel], None]
@@ -70,6 +71,8 @@ PASSES: tuple[Pass, ...] = (
     arrays_to_registers,
     share_tables,
     bound_by_arrays,
+    walk_whole_arrays,
+    assume_no_wrapping,
     unroll_by_period,
     factor_divisors,
     nest_divided_counters,

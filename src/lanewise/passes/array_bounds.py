@@ -9,15 +9,28 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 from lanewise.analysis.known import Known
-from lanewise.analysis.polynomials import Line
+from lanewise.analysis.linear import Linear
+from lanewise.analysis.polynomials import Line, Polynomial
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Kernel, Op, Value, constant
+from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
 from lanewise.ir.types import I64, LOCAL
-from lanewise.passes.editing import cap_count, is_plain, rewrite_loops, run_of_passes
+from lanewise.passes.editing import (
+    cap_count,
+    copy_pass,
+    is_plain,
+    rewrite_loops,
+    run_of_passes,
+    size,
+)
+from lanewise.passes.registers import MAX_CHOICES
 from lanewise.passes.unroll import MAX_BREAKS
+
+MAX_SIZE = 200
+"""In ops, of a loop that is copied for each place."""
 
 
 def bound_by_arrays(kernel: Kernel, known: Known) -> bool:
@@ -44,32 +57,99 @@ def bound_by_arrays(kernel: Kernel, known: Known) -> bool:
         kernel.remark(access.location, "array-bound", message)
         return True
 
-    has_arrays = any(op.result.type is LOCAL for op in known.by_opcode[ops.ALLOC])
-    return has_arrays and rewrite_loops(kernel.body, edit)
+    return _has_arrays(known) and rewrite_loops(kernel.body, edit)
+
+
+def walk_whole_arrays(kernel: Kernel, known: Known) -> bool:
+    """For a walk that starts anywhere: a pass for each place, of which only the walk's do anything.
+
+    Each index is then a constant once the loop is unrolled. A walk that would leave the array keeps
+    the loop as it was.
+    """
+
+    def edit(builder: Builder, loop: Op) -> bool:
+        for op, array, line in (
+            _lines(loop, known) if is_plain(loop) and size(loop) <= MAX_SIZE else ()
+        ):
+            width, step = (op.results or op.operands)[-1].type.size, line.step.constant
+            places, whole = (
+                array.size // width,
+                not any(n % width for n in line.start.terms.values()),
+            )
+            if (
+                line.start.number is not None
+                or abs(step) != width
+                or not whole
+                or places > MAX_CHOICES
+            ):
+                continue
+            if not known.may_regroup(loop, [loop.operands[0], *line.start.variables]):
+                continue
+            start = Polynomial({m: n // width for m, n in line.start.terms.items()})
+            start = start if step > 0 else Polynomial.of(places - 1).minus(start)
+            builder.define(
+                loop.results, _over_places(builder, loop, start.build(builder, I64), places)
+            )
+            message = f"this loop walks a local array, so it has at most {places} passes"
+            kernel.remark(op.location, "array-bound", message)
+            return True
+        return False
+
+    return _has_arrays(known) and rewrite_loops(kernel.body, edit)
+
+
+def _over_places(builder: Builder, loop: Op, first: Value, places: int) -> list[Value]:
+    (count, *initial), end = loop.operands, constant(I64, places)
+    arms = Region(), Region()
+    with builder.inside(arms[0]):
+        carried = initial
+        for place in range(places):
+            number = builder.value(ops.SUB, constant(I64, place), first)
+            with builder.inside(Region()) as work:
+                renamed = dict(zip(loop.regions[0].arguments, [number, *carried], strict=True))
+                builder.effect(ops.YIELD, *copy_pass(builder, loop, renamed))
+            is_on = builder.value(ops.ULT, number, builder.value(ops.MAX, count, constant(I64, 0)))
+            carried = builder.branch(is_on, work, builder.yielding(*carried))
+        builder.effect(ops.YIELD, *carried)
+    with builder.inside(arms[1]):
+        twin = builder.copy(loop, {})
+        twin.attribute = ops.RARE
+        builder.effect(ops.YIELD, *twin.results)
+    starts_inside = builder.value(ops.ULT, first, end)
+    overruns = builder.value(ops.LT, builder.value(ops.SUB, end, first), count)
+    return builder.branch(
+        builder.value(ops.AND, starts_inside, builder.value(ops.NOT, overruns)), *arms
+    )
+
+
+def _has_arrays(known: Known) -> bool:
+    return any(op.result.type is LOCAL for op in known.by_opcode[ops.ALLOC])
 
 
 def _walks(loop: Op, known: Known) -> Iterator[tuple[int, Op]]:
     """The accesses that each pass makes, with how many passes stay within the array."""
+    for op, array, line in _lines(loop, known):
+        start, step = line.start.number, line.step.constant
+        if start is not None and 0 <= start < array.size:
+            yield (array.size - 1 - start if step > 0 else start) // abs(step) + 1, op
+
+
+def _lines(loop: Op, known: Known) -> Iterator[tuple[Op, Any, Line]]:
+    """The accesses that each pass makes at a constant step through a local allocation."""
     for op in loop.regions[0].ops:
         if op.opcode in (ops.LOAD, ops.STORE) and op.operands[0].type is LOCAL:
-            root, offset = op.operands[0], 0
-            while (parts := root.made_by(ops.OFFSET)) and parts[1].number is not None:
-                root, offset = parts[0], offset + parts[1].number
-            line = _line(parts[1], loop, known) if parts else None
-            array = parts[0].op if line else None
-            if line and array and array.opcode is ops.ALLOC:
-                start, step = line.start.number, line.step.number
-                if start is not None and step and 0 <= start + offset < array.attribute.size:
-                    room = array.attribute.size - 1 - start - offset if step > 0 else start + offset
-                    yield room // abs(step) + 1, op
+            root, offset = known.address(op.operands[0])
+            line = _line(offset, loop, known)
+            if line and line.step.number and root.op and root.op.opcode is ops.ALLOC:
+                yield op, root.op.attribute, line
 
 
-def _line(offset: Value, loop: Op, known: Known) -> Line | None:
+def _line(offset: Linear, loop: Op, known: Known) -> Line | None:
     """An index that starts in the array leaves it long before it wraps, so casts do not matter."""
-    terms, rest = known.sums[offset]
-    if len(terms) == 1 and not rest:
-        ((index, scale),) = terms.items()
+    if len(offset.terms) == 1:
+        ((index, scale),) = offset.terms.items()
         narrow = index.made_by(ops.SEXT) or index.made_by(ops.ZEXT)
         if narrow and narrow[0].type.bits == 32 and (line := known.line(narrow[0], loop)):
-            return Line(line.start.scaled(scale), line.step.scaled(scale))
-    return known.line(offset, loop)
+            start = line.start.scaled(scale).plus(Polynomial.of(offset.constant))
+            return Line(start, line.step.scaled(scale))
+    return known.line_of_sum(offset, loop)

@@ -28,7 +28,7 @@ from lanewise.passes.editing import (
 
 def count_loops(kernel: Kernel, known: Known) -> bool:
     def edit(builder: Builder, loop: Op) -> bool:
-        for leaving, at_top in _exits(loop):
+        for leaving, at_top in exits(loop):
             for test, truth in conjuncts(leaving.operands[0], False):
                 passes = passes_while(loop, test, truth, known)
                 if passes is None:
@@ -49,7 +49,7 @@ def count_loops(kernel: Kernel, known: Known) -> bool:
     return rewrite_loops(kernel.body, edit)
 
 
-def _exits(loop: Op) -> Iterator[tuple[Op, bool]]:
+def exits(loop: Op) -> Iterator[tuple[Op, bool]]:
     """The breaks at the top and at the bottom, each with whether it is at the top."""
     body = loop.regions[0]
     steps = [op for op in body.ops[:-1] if not op.opcode.pure and op.opcode is not ops.LOAD]

@@ -29,11 +29,11 @@ def rewrite(region: Region, opcode: ops.Opcode, edit: Callable[[Builder, Op], bo
 def rewrite_loops(region: Region, edit: Callable[[Builder, Op], bool]) -> bool:
     """As `rewrite`, for edits that consult analyses.
 
-    The kernel is whole at each offer, and a loop that holds an edited one is not offered. What an
-    edit appends before it returns False is thrown away.
+    The kernel is whole at each offer, and a loop is not offered if it is rare or holds an edited
+    one. What an edit appends before it returns False is thrown away.
     """
     changed = False
-    for op in [op for op in region.ops if op.regions]:
+    for op in [op for op in region.ops if op.regions and op.attribute != ops.RARE]:
         if any([rewrite_loops(inner, edit) for inner in op.regions]):  # noqa: C419
             changed = True
         elif op.opcode is ops.LOOP and edit(builder := Builder(location=op.location), op):

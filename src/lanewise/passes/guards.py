@@ -11,6 +11,7 @@ only if the guard is uniform, so otherwise the loop must have no warp operation 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import partial
 
 from lanewise.analysis.known import Known
@@ -27,14 +28,7 @@ _Test = tuple[Value, bool]
 
 def guards_to_bounds(kernel: Kernel, known: Known) -> bool:
     def edit(builder: Builder, loop: Op) -> bool:
-        body = loop.regions[0]
-        if not is_plain(loop):
-            return False
-        choices = [op for op in body.ops if op.opcode in (ops.IF, ops.SELECT)]
-        for guard, works in ((op, works) for op in choices for works in (True, False)):
-            if not _idle_unless(loop, guard.operands[0], works):
-                continue
-            tests = list(conjuncts(guard.operands[0], works))
+        for guard, tests in guards_of(loop):
             if _to_bounds(builder, loop, tests, known):
                 message = "this guard holds in one run of passes, so it now bounds the loop"
             elif any(_to_step(builder, loop, test, known) for test in tests):
@@ -46,6 +40,14 @@ def guards_to_bounds(kernel: Kernel, known: Known) -> bool:
         return False
 
     return rewrite_loops(kernel.body, edit)
+
+
+def guards_of(loop: Op) -> Iterator[tuple[Op, list[_Test]]]:
+    """The choices without which a pass does nothing, each with the tests that must all hold."""
+    for guard in loop.regions[0].ops if is_plain(loop) else ():
+        for works in (True, False) if guard.opcode in (ops.IF, ops.SELECT) else ():
+            if _idle_unless(loop, guard.operands[0], works):
+                yield guard, list(conjuncts(guard.operands[0], works))
 
 
 def _to_bounds(builder: Builder, loop: Op, tests: list[_Test], known: Known) -> bool:

@@ -257,6 +257,7 @@ class _Simplifier:
         if any(leaving.operands[0] is TRUE for leaving in body.breaks):
             count = self.value(ops.MIN, count, constant(count.type, 1))
         results = list(self.builder.loop(count, initial, body))
+        self.builder.region.ops[-1].attribute = op.attribute
         self.set_ranks(results, ops.LOOP, [count])
         ways_out = [leaving.operands[1:] for leaving in body.breaks]
         ways_out += [body.yielded] * (count.number != ops.FOREVER)

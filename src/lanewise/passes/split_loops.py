@@ -19,6 +19,7 @@ from lanewise.ir.nodes import Kernel, Op, Value, constant
 from lanewise.ir.types import BOOL, I64
 from lanewise.passes.editing import conjuncts, is_plain, rewrite_loops, run_of_passes, size
 
+MAX_TESTS = 3
 MAX_SIZE = 400
 """In ops, of a loop with each of the copies that its tests would make."""
 
@@ -36,7 +37,7 @@ def split_loops(kernel: Kernel, known: Known) -> bool:
             if test in known.inside(loop) and (found := window(loop, test, True, known))
             if known.uniformity[test].uniform and known.may_regroup(loop, [test, loop.operands[0]])
         }
-        if not solved or size(loop) * (1 + len(solved)) > MAX_SIZE:
+        if not 0 < len(solved) <= MAX_TESTS or size(loop) * (1 + len(solved)) > MAX_SIZE:
             return False
         test, (choice, found) = next(iter(solved.items()))
         builder.define(loop.results, _pieces(builder, loop, test, found))

@@ -27,9 +27,10 @@ def reduce_strength(kernel: Kernel, known: Known) -> bool:
 
 def _test_instead_of_dividing(loop: Op, known: Known) -> bool:
     room, step = divided_count(loop.operands[0]) or (None, None)
-    if room is None or step is None or step.number is not None or known.ranges[step].low <= 0:
+    if room is None or step is None or step.number is not None:
         return False
-    if known.ranges[room].high + known.ranges[step].high >= I64.highest:
+    steps = known.ranges.at(loop, step)
+    if steps.low <= 0 or known.ranges[room].high + steps.high >= I64.highest:
         return False
     body, head = loop.regions[0], Builder(location=loop.location)
     done = head.value(ops.LT, room, head.value(ops.MUL, step, body.arguments[0]))

@@ -1,0 +1,67 @@
+"""Tests before a loop that its counter cannot wrap or stand still, where no launch fact shows that.
+
+In `for (t = i; t < w * h; t += 256)` the bound may be any number at all. Once it is known to leave
+room for a step, the loop gets a count, and all that follows from one. The other case keeps a copy
+of the loop, which is marked as rare and left as it is.
+
+Legal: both arms hold the same loop. The test is uniform if the loop has a warp operation.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from lanewise.analysis.known import Known
+from lanewise.analysis.trip_counts import Wish, wishes
+from lanewise.ir import ops
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import TRUE, Kernel, Op, Region, Value, constant
+from lanewise.ir.types import LOCAL
+from lanewise.passes.counted_loops import exits
+from lanewise.passes.editing import conjuncts, rewrite_loops, size
+from lanewise.passes.guards import guards_of
+
+MAX_SIZE = 300
+
+
+def assume_no_wrapping(kernel: Kernel, known: Known) -> bool:
+    def edit(builder: Builder, loop: Op) -> bool:
+        wanted = next(filter(None, _wanted(loop, known)), None)
+        if not wanted or size(loop) > MAX_SIZE:
+            return False
+        # The rare copy would keep a local array in memory for both.
+        if any(x.type is LOCAL for op in loop.walk() for x in op.operands):
+            return False
+        if not known.may_regroup(loop, (wish.value for wish in wanted)):
+            return False
+        arms, granted = (Region(), Region()), TRUE
+        for arm in arms:
+            with builder.inside(arm):
+                twin = builder.copy(loop, {})
+                builder.effect(ops.YIELD, *twin.results)
+        twin.attribute = ops.RARE
+        for wish in wanted:
+            granted = builder.value(ops.AND, granted, _is_granted(builder, wish))
+        builder.define(loop.results, builder.branch(granted, *arms))
+        message = "this loop's counter could wrap in theory, so that is ruled out before it starts"
+        kernel.remark(loop.location, "normalize", message)
+        return True
+
+    return rewrite_loops(kernel.body, edit)
+
+
+def _wanted(loop: Op, known: Known) -> Iterator[list[Wish]]:
+    for leaving, _ in exits(loop):
+        for test, truth in conjuncts(leaving.operands[0], False):
+            yield wishes(loop, test, truth, known, for_good=False)
+    for _, tests in guards_of(loop):
+        for test, truth in tests:
+            yield wishes(loop, test, truth, known, for_good=True)
+            yield wishes(loop, test, not truth, known, for_good=True)
+
+
+def _is_granted(builder: Builder, wish: Wish) -> Value:
+    value, (low, high) = wish
+    too_low = builder.value(ops.LT, value, constant(value.type, max(low, value.type.lowest)))
+    too_high = builder.value(ops.LT, constant(value.type, min(high, value.type.highest)), value)
+    return builder.value(ops.NOT, builder.value(ops.OR, too_low, too_high))
