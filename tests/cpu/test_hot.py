@@ -182,6 +182,9 @@ WRAPPING = """
 extern "C" __global__ void with_sign(int start, int n, float *x) {
     if (threadIdx.x >= n) x[(int)(start + threadIdx.x)] = 1;
 }
+extern "C" __global__ void far_apart(int start, long long back, float *x) {
+    if (threadIdx.x >= 5) x[(int)(start + threadIdx.x) + back] += 1;
+}
 extern "C" __global__ void without_sign(unsigned start, int n, float *x) {
     if (threadIdx.x >= n) x[start + threadIdx.x] = 1;
 }
@@ -192,6 +195,8 @@ def test_an_index_that_wraps_within_a_warp_is_taken_as_it_is():
     module, x = lanewise.load(source=WRAPPING), np.zeros(40, np.float32)
     module["without_sign"][1, 32](2**32 - 5, 5, x)
     np.testing.assert_array_equal(x, np.arange(40) < 27)
+    module["far_apart"][1, 32](2**31 - 5, 2**31, x)
+    np.testing.assert_array_equal(x, 2 * (np.arange(40) < 27))
     with pytest.raises(lanewise.KernelError, match=str(2**32 - 1)):
         module["without_sign"][1, 32](2**32 - 5, 4, x)
     with pytest.raises(lanewise.KernelError, match=str(-(2**31))):

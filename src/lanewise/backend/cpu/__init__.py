@@ -55,8 +55,8 @@ def compile_for_cpu(kernel: Kernel, processor: Processor | None = None) -> CpuCo
     opcodes = {op.opcode for op in kernel.body.walk()}
     # Lanes give up on a poller once their block stands still, which must not mean a slow neighbour.
     serial = ops.PRINT in opcodes or (ops.ACTIVEMASK in opcodes and bool(polling_loops(kernel)))
-    spreads = KnownOnCpu(kernel).uniformity
-    obstacle = obstacle_to_lockstep(kernel, spreads)
+    known = KnownOnCpu(kernel)
+    obstacle = obstacle_to_lockstep(kernel, known.uniformity)
     if obstacle:
         message = f"{obstacle.reason}, so the kernel runs in slower, resumable steps"
         kernel.remark(obstacle.op.location, "resumable", message, fixed=False)
@@ -64,8 +64,8 @@ def compile_for_cpu(kernel: Kernel, processor: Processor | None = None) -> CpuCo
     source, sites = copy_of(kernel), [Op(ASSUME, ())]
     plan = Plan(processor or host.this_processor(), Effort.QUICK)
     if lower(kernel) or obstacle:
-        spreads = KnownOnCpu(kernel).uniformity
-    general = generate(kernel, spreads, plan, sites)
+        known = KnownOnCpu(kernel)
+    general = generate(known, plan, sites)
     return CpuCode(general, resources, sites, serial, bool(obstacle), source)
 
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from lanewise.analysis.uniformity import Uniformity
 from lanewise.backend.cpu.blocks import emit_blocks
 from lanewise.backend.cpu.frame import Frame, Plan
+from lanewise.backend.cpu.known import KnownOnCpu
 from lanewise.backend.cpu.local_memory import place_local_memory
 from lanewise.backend.llvm import host
 from lanewise.backend.llvm.host import Effort
@@ -46,12 +46,12 @@ def lower(kernel: Kernel) -> bool:
     return changed
 
 
-def generate(kernel: Kernel, spreads: Uniformity, plan: Plan, sites: list[Op]) -> MachineCode:
+def generate(known: KnownOnCpu, plan: Plan, sites: list[Op]) -> MachineCode:
     """Adds the ops that report to the runtime to `sites`."""
     # The prefix keeps a kernel called `memset` or `floor` from standing in for C's.
-    entry = f"lanewise_{symbol(kernel.name)}"
-    frame = Frame(kernel, entry, plan, sites)
-    emit_blocks(frame, spreads)
+    entry = f"lanewise_{symbol(known.kernel.name)}"
+    frame = Frame(known, entry, plan, sites)
+    emit_blocks(frame, known.uniformity)
     scratch_bytes = frame.finish()
     text = str(frame.f.module)
     if len(text) > _MAX_TEXT:

@@ -7,14 +7,14 @@ from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from lanewise.analysis.aliasing import Aliasing
 from lanewise.backend.cpu.abi import PADDING, Worker
+from lanewise.backend.cpu.known import KnownOnCpu
 from lanewise.backend.cpu.tallies import Tally
 from lanewise.backend.llvm import arithmetic
 from lanewise.backend.llvm.host import Effort, Processor
 from lanewise.backend.llvm.writer import Function, Module, Operand, i64, literal
 from lanewise.ir import ops, polling
-from lanewise.ir.nodes import Kernel, Op, Value
+from lanewise.ir.nodes import Op, Value
 from lanewise.ir.ops import Allocation, Trait
 from lanewise.ir.types import GLOBAL
 
@@ -23,9 +23,9 @@ def _aligned(size: int, to: int = 64) -> int:
     return -(-size // to) * to
 
 
-def _unwritten_in(kernel: Kernel) -> Callable[[Value], bool]:
+def _unwritten_in(known: KnownOnCpu) -> Callable[[Value], bool]:
     """A kernel that has fences or unbounded loops may be waiting for the host's writes."""
-    every_op, aliasing = list(kernel.body.walk()), Aliasing(kernel)
+    every_op, aliasing = list(known.kernel.body.walk()), known.aliasing
     written = [op.operands[0] for op in every_op if op.opcode.traits & Trait.WRITES]
     loops = (op for op in every_op if op.opcode is ops.LOOP)
     waits = any(op.opcode is ops.FENCE for op in every_op) or any(map(polling.watched, loops))
@@ -46,7 +46,8 @@ class Plan(NamedTuple):
 class Frame:
     """Scratch memory holds the static allocations, then an area for each warp, then the dynamic."""
 
-    def __init__(self, kernel: Kernel, entry: str, plan: Plan, sites: list[Op]) -> None:
+    def __init__(self, known: KnownOnCpu, entry: str, plan: Plan, sites: list[Op]) -> None:
+        kernel, self.to_test = known.kernel, known.looseness.to_test
         self.kernel, self.processor, self.busiest = kernel, plan.processor, plan.busiest
         self._swapped = plan.swapped
         self.is_hot = plan.effort in (Effort.FULL, Effort.PACKING)
@@ -70,7 +71,7 @@ class Frame:
         self._scratch = Worker.SCRATCH.get(f, self.worker)
         self._grid = [Worker(Worker.GRID_X + axis).get(f, self.worker) for axis in range(3)]
         self._invariants = f.gap()
-        self._unwritten = _unwritten_in(kernel) if self.is_hot else None
+        self._unwritten = _unwritten_in(known) if self.is_hot else None
 
     @contextmanager
     def each_block(self) -> Iterator[None]:

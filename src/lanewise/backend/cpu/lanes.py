@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import reduce
 
 from lanewise.analysis.polynomials import Polynomials
 from lanewise.analysis.uniformity import Uniformity
@@ -106,7 +105,7 @@ class Lanes:
             f.select(part, none.like((1 << group) - 1 << number * group), none)
             for number, part in enumerate(self.parts(value))
         ]
-        return reduce(lambda a, b: f.binary("or", a, b), masks)
+        return f.any_of(masks)
 
     def picker(self, value: Value, depth: int = _MAX_RECOMPUTED_DEPTH) -> Picker:
         """Address arithmetic is redone on scalars, which leaves its wide vectors unused."""

@@ -16,18 +16,37 @@ from lanewise.backend.cpu.addresses import (
 )
 from lanewise.backend.cpu.lanes import Lanes
 from lanewise.backend.cpu.masking import by_fullness, can_mask, runs_of
+from lanewise.backend.cpu.wrapping import doubtful_indices, may_wrap, true_picker
 from lanewise.backend.llvm.arithmetic import element_of
 from lanewise.backend.llvm.writer import Operand, i64, literal
 from lanewise.ir.nodes import Op
 
 
 def emit_load(lanes: Lanes, op: Op) -> None:
+    f, address, element = lanes.f, op.operands[0], element_of(op.result.type)
+    if lanes.spreads[address].uniform:
+        loaded = f.load(element, f.pointer(lanes.scalar(address)), 0, lanes.frame.is_invariant(op))
+    elif doubtful_indices(lanes, op):
+        result = f.stack(element, width=lanes.width)
+        with f.block() as done:
+            with f.when(may_wrap(lanes, op), rarely=True):
+                f.store(result, _load_in_turn(lanes, op))
+                f.jump(done)
+            f.store(result, _load_vector(lanes, op))
+        loaded = f.load(element, result, lanes.width)
+    else:
+        loaded = _load_vector(lanes, op)
+    lanes.bind(op.result, loaded)
+
+
+def _load_in_turn(lanes: Lanes, op: Op) -> Operand:
+    f, pick, element = lanes.f, true_picker(lanes, op), element_of(op.result.type)
+    return lanes.gather(element, lambda lane: f.load(element, f.pointer(pick(lane))))
+
+
+def _load_vector(lanes: Lanes, op: Op) -> Operand:
     f, frame, address, element = lanes.f, lanes.frame, op.operands[0], element_of(op.result.type)
     spread, size = lanes.spreads[address], op.result.type.size
-    if spread.uniform:
-        pointer = f.pointer(lanes.scalar(address))
-        lanes.bind(op.result, f.load(element, pointer, invariant=frame.is_invariant(op)))
-        return
     length, is_regular = run_length(spread, size), has_few_runs(spread, size)
     pieces = [] if is_regular else dense_pieces(spread, size, frame.processor.vector_bytes)
 
@@ -36,10 +55,6 @@ def emit_load(lanes: Lanes, op: Op) -> None:
             return f.concatenate([_load_piece(lanes, op, piece) for piece in pieces])
         return _load_each(lanes, op) if spread.varying else _load_runs(lanes, op, length)
 
-    def lane_by_lane() -> Operand:
-        pick = lanes.picker(address)
-        return lanes.gather(element, lambda lane: f.load(element, f.pointer(pick(lane))))
-
     def masked() -> Operand:
         if pieces:
             return f.concatenate([_load_piece_masked(lanes, op, piece) for piece in pieces])
@@ -47,23 +62,20 @@ def emit_load(lanes: Lanes, op: Op) -> None:
         return f.concatenate([f.masked_load(at, f.permute(mask, run), element) for at, run in runs])
 
     if (is_regular or pieces) and is_padded(address, spread):
-        lanes.bind(op.result, f.freeze(for_everyone()))
-    elif not (is_regular or pieces or op in frame.busiest):
-        lanes.bind(op.result, lane_by_lane())
-    else:
-        # A mask has one bit for an element, so lanes that share one cannot be masked.
-        apart = pieces and all(piece.is_separate for piece in pieces)
-        result, masks = (
-            f.variable(literal(element, 0, lanes.width)),
-            can_mask(lanes, len(pieces[0].lanes) if apart else 0 if pieces else length, size),
-        )
-        by_fullness(
-            lanes,
-            lambda: f.store(result, for_everyone()),
-            lambda: f.store(result, masked() if masks else lane_by_lane()),
-            as_fast=masks and not pieces and (frame.processor.has_masks or not frame.is_hot),
-        )
-        lanes.bind(op.result, f.load(element, result, lanes.width))
+        return f.freeze(for_everyone())
+    if not (is_regular or pieces or op in frame.busiest):
+        return _load_in_turn(lanes, op)
+    # A mask has one bit for an element, so lanes that share one cannot be masked.
+    apart = len(pieces[0].lanes) if pieces and all(x.is_separate for x in pieces) else 0
+    masks = can_mask(lanes, apart if pieces else length, size)
+    result = f.variable(literal(element, 0, lanes.width))
+    by_fullness(
+        lanes,
+        lambda: f.store(result, for_everyone()),
+        lambda: f.store(result, masked() if masks else _load_in_turn(lanes, op)),
+        as_fast=masks and not pieces and (frame.processor.has_masks or not frame.is_hot),
+    )
+    return f.load(element, result, lanes.width)
 
 
 def _load_each(lanes: Lanes, op: Op) -> Operand:

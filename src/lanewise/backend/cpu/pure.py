@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 from lanewise.backend.cpu.lanes import Lanes, Parts
 from lanewise.backend.llvm import arithmetic
 from lanewise.backend.llvm.arithmetic import element_of
@@ -126,4 +124,4 @@ def _looked_up(lanes: Lanes, op: Op) -> Operand | None:
         room = f.intrinsic("ssub.sat", *sides)
         room = f.intrinsic("smin", f.intrinsic("smax", room, i64(low)), i64(high))
         masks.append(f.load(element, f.index(table, element, f.binary("sub", room, low))))
-    return reduce(lambda x, y: f.binary("or", x, y), masks)
+    return f.any_of(masks)

@@ -5,8 +5,6 @@ Only active lanes' bytes are ever written, except in scratch memory, which one t
 
 from __future__ import annotations
 
-from functools import reduce
-
 from lanewise.backend.cpu.addresses import (
     CACHE_LINE,
     MIN_RUN,
@@ -19,19 +17,33 @@ from lanewise.backend.cpu.addresses import (
 from lanewise.backend.cpu.lanes import Lanes
 from lanewise.backend.cpu.masking import by_fullness, can_mask, runs_of
 from lanewise.backend.cpu.opcodes import STREAM
+from lanewise.backend.cpu.wrapping import doubtful_indices, may_wrap, true_picker
 from lanewise.backend.llvm.writer import Operand
 from lanewise.ir.nodes import Op
 
 
 def emit_store(lanes: Lanes, op: Op) -> None:
+    f = lanes.f
+    if not doubtful_indices(lanes, op):
+        _store(lanes, op)
+        return
+    with f.block() as done:
+        with f.when(may_wrap(lanes, op), rarely=True):
+            _store_each(lanes, op, briefly=True)
+            f.jump(done)
+        _store(lanes, op)
+
+
+def _store_each(lanes: Lanes, op: Op, briefly: bool = False) -> None:
+    pick_address, pick_value = true_picker(lanes, op), lanes.picker(op.operands[1])
+    with lanes.each_lane(briefly) as lane:
+        lanes.f.store(lanes.f.pointer(pick_address(lane)), pick_value(lane))
+
+
+def _store(lanes: Lanes, op: Op) -> None:
     f, frame, (address, value) = lanes.f, lanes.frame, op.operands
     spread, size = lanes.spreads[address], value.type.size
     length, blends = run_length(spread, size), is_padded(address, spread)
-
-    def lane_by_lane() -> None:
-        pick_address, pick_value = lanes.picker(address), lanes.picker(value)
-        with lanes.each_lane() as lane:
-            f.store(f.pointer(pick_address(lane)), pick_value(lane))
 
     def whole() -> None:
         vector = lanes.vector(value)
@@ -54,13 +66,13 @@ def emit_store(lanes: Lanes, op: Op) -> None:
         is_cheap = not frame.is_hot if blends else has_masks and op.opcode is not STREAM
         by_fullness(lanes, whole, masked, as_fast=is_cheap)
     elif length >= MIN_RUN:
-        by_fullness(lanes, whole, lane_by_lane)
+        by_fullness(lanes, whole, lambda: _store_each(lanes, op))
     elif (blends or has_masks) and (pieces := _separate_pieces(lanes, op)):
         vector, mask = lanes.vector(value), lanes.to_vector(lanes.active)
         for piece in pieces:
             _store_piece(lanes, op, piece, vector, mask, blends)
     else:
-        lane_by_lane()
+        _store_each(lanes, op)
 
 
 def _store_some(lanes: Lanes, at: Operand, mask: Operand, vector: Operand, blends: bool) -> None:
@@ -93,7 +105,7 @@ def _stream(lanes: Lanes, op: Op, parts: list[tuple[Operand, Operand]], done: st
     The atomic with which a thread takes its next blocks puts these stores back in order.
     """
     f, addresses = lanes.f, (lanes.f.cast("ptrtoint", at, "i64") for at, _ in parts)
-    excess = f.binary("and", reduce(lambda a, b: f.binary("or", a, b), addresses), CACHE_LINE - 1)
+    excess = f.binary("and", f.any_of(addresses), CACHE_LINE - 1)
     with f.when(f.binary("and", f.compare("eq", excess, 0), lanes.frame.has_blocks(op.attribute))):
         for at, part in parts:
             f.store_around_caches(at, part, CACHE_LINE)

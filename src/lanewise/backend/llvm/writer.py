@@ -11,6 +11,7 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import StrEnum
+from functools import reduce
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -169,6 +170,9 @@ class Function:
         b = b if isinstance(b, Operand) else a.like(b)
         kind = "fcmp" if a.element in ("float", "double") else "icmp"
         return self.value("i1", f"{kind} {predicate} {a}, {b.name}", a.width)
+
+    def any_of(self, operands: Iterable[Operand]) -> Operand:
+        return reduce(lambda a, b: self.binary("or", a, b), operands)
 
     def invert(self, a: Operand) -> Operand:
         return self.binary("xor", a, -1)

@@ -76,7 +76,7 @@ def compile_hot(code: CpuCode, launches: Sequence[Launch]) -> HotCode:
         add_prefetches(probe)
     effort = Effort.FULL if kernel.warp_size > 1 else Effort.PACKING
     plan = Plan(processor, effort, probe.busiest(), swapped)
-    return HotCode(generate(kernel, KnownOnCpu(kernel).uniformity, plan, code.sites), kernel)
+    return HotCode(generate(KnownOnCpu(kernel), plan, code.sites), kernel)
 
 
 def _run(kernel: Kernel, *passes: Callable[[Kernel, Known], bool]) -> bool:

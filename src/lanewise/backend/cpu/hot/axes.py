@@ -34,7 +34,7 @@ def swap_axes(probe: Probe) -> bool:
 def _scattered(probe: Probe, neighbour: int) -> float:
     """How many accesses of the first thread are far from those of the neighbour."""
     total = 0.0
-    for op, _, times in probe.sites():
+    for op, _, times, _ in probe.sites():
         if op.opcode in (ops.LOAD, ops.STORE) and op.operands[0].type is not LOCAL:
             places, size = probe.numbers(op.operands[0]), (op.results or op.operands)[-1].type.size
             if places is not None and abs(places[neighbour] - places[0]) > 4 * size:

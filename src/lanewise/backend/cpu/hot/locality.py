@@ -78,15 +78,19 @@ def stream_stores(probe: Probe) -> None:
     ]
     per_block = probe.kernel.threads * sum(x.times * x.op.operands[1].type.size for x in stores)
     if per_block * probe.blocks >= STREAMED_BYTES:
-        for op, _, _ in stores:
+        for op, *_ in stores:
             op.opcode, op.attribute = STREAM, math.ceil(STREAMED_BYTES / per_block)
 
 
 def _fills_lines(probe: Probe, site: Site) -> bool:
-    """Whether the store writes whole cache lines, and others each time."""
+    """Whether the store is sure to write whole cache lines, and others each time."""
     address, value = site.op.operands
     places = probe.numbers(address)
-    if places is None or not all(probe.step(address, loop) for loop in (None, *site.loops)):
+    if (
+        places is None
+        or not site.is_sure
+        or not all(probe.step(address, loop) for loop in (None, *site.loops))
+    ):
         return False
     return len(set((places // CACHE_LINE).tolist())) * CACHE_LINE == len(places) * value.type.size
 

@@ -27,6 +27,8 @@ class Site(NamedTuple):
     """Around the op, the outermost first."""
     times: float
     """How often a thread comes to it."""
+    is_sure: bool
+    """No branch stands around it."""
 
     @property
     def loop(self) -> Op | None:
@@ -98,16 +100,20 @@ class Probe:
         return {site.op for site in sites if work[site.loop] >= _BUSY_SHARE * sum(work.values())}
 
     def sites(self) -> Iterator[Site]:
-        return self._sites(self.kernel.body, (), 1)
+        return self._sites(self.kernel.body, (), 1, True)
 
-    def _sites(self, region: Region, loops: tuple[Op, ...], times: float) -> Iterator[Site]:
+    def _sites(
+        self, region: Region, loops: tuple[Op, ...], times: float, is_sure: bool
+    ) -> Iterator[Site]:
         for op in region.ops:
-            yield Site(op, loops, times)
+            yield Site(op, loops, times, is_sure)
             if op.opcode is ops.LOOP:
-                yield from self._sites(op.regions[0], (*loops, op), times * self.passes(op))
+                yield from self._sites(
+                    op.regions[0], (*loops, op), times * self.passes(op), is_sure
+                )
             elif op.opcode is ops.IF:
                 # What the first pass does says little about the others.
                 truths = None if loops else self.numbers(op.operands[0])
                 shares = (1, 1) if truths is None else (truths.mean(), 1 - truths.mean())
                 for arm, share in zip(op.regions, shares, strict=True):
-                    yield from self._sites(arm, loops, times * share)
+                    yield from self._sites(arm, loops, times * share, False)

@@ -37,10 +37,10 @@ def tally_atomics(probe: Probe) -> None:
         if kind(site.op) and site.op.operands[0].type is GLOBAL
         if all(
             kind(other) == kind(site.op)
-            for other, _, _ in accesses
+            for other, *_ in accesses
             if aliasing.may_overlap(site.op.operands[0], other.operands[0])
         )
     ]
     if sum(site.times for site in chosen) * probe.kernel.threads * probe.blocks >= MIN_UPDATES:
-        for op, _, _ in chosen:
+        for op, *_ in chosen:
             op.opcode, op.results = TALLY, []
