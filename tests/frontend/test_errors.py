@@ -63,7 +63,7 @@ GLOBALS = {"TABLE": np.arange(3), "LISTED": [1, 2], "HALVES": np.zeros(2, np.flo
         ("TABLE[0] = 1", "constant array"),
         ("cuda.atomic.xor(a, 0, 1)", "does not work on"),
         ("cuda.atomic.add(a[0], 0, 1)", "must be an array"),
-        ("kernel(a, n)", "recursion"),
+        ("kernel(a, n)", "cannot call itself"),
         ("raise n", "exception class"),
     ],
 )

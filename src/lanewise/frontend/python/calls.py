@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import ast
 import inspect
-from dataclasses import dataclass
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
 from typing import Any
 
 from lanewise.errors import CompileError
+from lanewise.frontend.python import forms
 from lanewise.frontend.python.emitter import Emitter
 from lanewise.frontend.python.forms import Variables
 from lanewise.frontend.python.intrinsics import NAMED, REPLACEMENTS, Intrinsic, bind
 from lanewise.frontend.python.objects import lift
+from lanewise.frontend.python.recursion import CALL, run_with_stack
 from lanewise.frontend.python.scope import Scope, usable
 from lanewise.frontend.python.signatures import as_dtype
 from lanewise.frontend.python.source import Definition, PythonFunction
@@ -20,6 +23,7 @@ from lanewise.frontend.python.terms import (
     NONE,
     Array,
     Compound,
+    Conflict,
     Scalar,
     Static,
     Term,
@@ -27,6 +31,8 @@ from lanewise.frontend.python.terms import (
     like,
     present,
 )
+from lanewise.ir import ops
+from lanewise.ir.nodes import Region
 from lanewise.ir.signature import (
     Argument,
     ArrayArgument,
@@ -35,6 +41,7 @@ from lanewise.ir.signature import (
     TupleArgument,
 )
 
+_MAX_TRANSLATIONS = 16
 _LIBRARIES = ("numpy.", "numba.", "lanewise.runtime.", "random.")
 """Their Python functions are host code, which is not worth an error from deep within it."""
 
@@ -202,13 +209,84 @@ class Translator(Statements):
         return self._inline(name, scope)
 
     def _inline(self, name: str, scope: Scope) -> Term:
-        identity = scope.function.py_func, scope.definition.node
+        emit, identity = self.emit, (scope.function.py_func, scope.definition.node)
+        if identity in emit.recursions:
+            return emit.recursions[identity](scope.variables)
         if any(identity == (s.function.py_func, s.definition.node) for s in self.scope.stack()):
-            raise CompileError(
-                f"`{name}` calls itself, and recursion is not supported",
-                "Write it as a loop, with a `cuda.local.array` for a stack if it needs one.",
-            )
-        location = self.emit.location
-        result = Translator(self.emit, scope).run()
-        self.emit.location = location
+            raise Recurs(identity)
+        location, code, given = emit.location, emit.region.ops, dict(scope.variables)
+        length = len(code)
+        try:
+            result = Translator(emit, scope).run()
+        except Recurs as recurs:
+            if recurs.args != (identity,):
+                raise
+            del code[length:]
+            result = _Recursion(emit, name, identity, replace(scope, variables=given)).run()
+        emit.location = location
         return usable(result, f"the result of `{name}`")
+
+
+class Recurs(Exception):
+    """Goes back to the outermost call of the function that it names."""
+
+
+class _Recursion:
+    """Translates a function that calls itself, until its parameters and result are stable."""
+
+    def __init__(self, emit: Emitter, name: str, identity: Hashable, scope: Scope) -> None:
+        self.emit, self.name, self.identity, self.scope = emit, name, identity, scope
+        self.parameters: Term = tuple(scope.variables.values())
+        self.result: Term | None = None
+
+    def run(self) -> Term:
+        emit = self.emit
+        emit.recursions[self.identity] = self._call
+        try:
+            for _ in range(_MAX_TRANSLATIONS):
+                before = self.parameters, self.result
+                body = self._translate()
+                if (self.parameters, self.result) == before and self.result is not None:
+                    break
+            else:
+                raise self._unstable()
+        finally:
+            del emit.recursions[self.identity]
+        given = forms.operands(emit, tuple(self.scope.variables.values()), self.parameters)
+        results = iter(run_with_stack(emit, self.identity, body, given))
+        return forms.fill(self.result, lambda _: next(results))
+
+    def _unstable(self) -> CompileError:
+        problem = f"`{self.name}` calls itself, and its arguments or results keep changing type"
+        return CompileError(problem, "Give each one type, or write it as a loop.")
+
+    def _translate(self) -> Region:
+        with self.emit.inside(Region(forms.holes(self.parameters))) as body:
+            arguments = iter(body.arguments)
+            terms: Any = forms.fill(self.parameters, lambda _: next(arguments))
+            variables = dict(zip(self.scope.variables, terms, strict=True))
+            translator = Translator(self.emit, replace(self.scope, variables=variables))
+            if self.result is None:
+                # The first guess comes from the paths that make no call.
+                translator.postponed = []
+                self.result = forms.unify(present(translator.run()), None)
+            else:
+                self.result = self._widened(self.result, result := translator.run())
+                self.emit.effect(ops.YIELD, *forms.operands(self.emit, result, self.result))
+        return body
+
+    def _widened(self, form: Term, term: Term) -> Term:
+        if isinstance(wider := forms.unify(form, term), Conflict):
+            raise self._unstable()
+        return wider
+
+    def _call(self, variables: Variables) -> Term:
+        given = tuple(variables[name] for name in self.scope.variables)
+        self.parameters = self._widened(self.parameters, given)
+        if self.result is None:
+            raise self._unstable()
+        operands = forms.operands(self.emit, given, self.parameters)
+        results = iter(
+            self.emit.append(CALL, operands, forms.holes(self.result), self.identity).results
+        )
+        return forms.fill(self.result, lambda _: next(results))

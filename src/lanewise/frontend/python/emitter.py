@@ -66,6 +66,8 @@ class Emitter(Builder):
         self.loop_forms: dict[Hashable, dict[str, Term]] = {}
         """What each loop carried when it was last translated."""
         self.allocations: dict[Hashable, Allocation] = {}
+        self.recursions: dict[Hashable, Callable[[dict[str, Term]], Term]] = {}
+        """How to call each function that is being translated as one that calls itself."""
         self.wrapped: dict[Hashable, PythonFunction] = {}
         """The plain functions that have been called, so that each is parsed once."""
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from lanewise.errors import CompileError, Dim3
 from lanewise.frontend.python.arrays import from_stored
-from lanewise.frontend.python.calls import Translator, parameters, with_defaults
+from lanewise.frontend.python.calls import Recurs, Translator, parameters, with_defaults
 from lanewise.frontend.python.carriers import Carrier
 from lanewise.frontend.python.emitter import Emitter
 from lanewise.frontend.python.intrinsics import bind
@@ -50,6 +50,9 @@ def translate(
         translator = Translator(emit, Scope(function, function.definition, variables, caller=None))
         emit.inline = lambda formula, *terms: translator.call(Static(formula), list(terms), {})
         translator.run()
+    except Recurs:
+        remedy = "Move the recursion into a device function."
+        raise CompileError("a kernel cannot call itself", remedy, emit.location) from None
     except CompileError as error:
         raise emit.located(error) from None
     except RecursionError:
