@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import statistics
 import subprocess
 import sys
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -49,8 +51,11 @@ def _first_and_hot(case: Case) -> tuple[float, float]:
 
 
 def _fresh_process(source: str, script: Path) -> float:
+    """With Python's bytecode cached, as it is for an installed package."""
     script.write_text(source)
-    return min(seconds(lambda: subprocess.check_call([sys.executable, script])) for _ in range(3))
+    settings = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(script.parent)}
+    run = partial(subprocess.check_call, [sys.executable, script], env=os.environ | settings)
+    return min(seconds(run) for _ in range(3))
 
 
 def report(cases: Sequence[Case], intel: Executor, script: Path) -> None:

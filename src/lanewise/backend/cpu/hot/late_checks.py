@@ -39,7 +39,7 @@ def check_before_loops(kernel: Kernel, known: Known) -> bool:
         if line is None or extent in known.inside(loop):
             return False
         is_uniform = all(known.uniformity[x].uniform for x in (index, extent, loop.operands[0]))
-        return is_uniform and known.polynomials.interval(line.step).within(_STEPS)
+        return is_uniform and known.polynomials.interval(line.step, loop).within(_STEPS)
 
     def edit(builder: Builder, loop: Op) -> bool:
         body = loop.regions[0]
