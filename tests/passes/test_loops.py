@@ -3,7 +3,7 @@
 from passes.marked import for_gpu, marked
 
 from lanewise import cuda, warp
-from lanewise.types import float32
+from lanewise.types import float32, int32
 
 
 @marked
@@ -45,6 +45,14 @@ def test_a_step_that_may_be_zero_is_tested_first(x, out, counts, n):
     while k < x.size:  # +normalize +strength
         out[cuda.grid(1)] += x[k]
         k += n
+
+
+@for_gpu
+def test_a_row_that_starts_anywhere_is_tested_for_its_sign_once(x, out, counts, n):
+    i = cuda.grid(1)
+    first = int32(x[i]) - 3
+    for j in range(first, first + n):  # +normalize
+        out[i] += x[j]
 
 
 @marked

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from lanewise.analysis.intervals import Interval
 from lanewise.analysis.known import Known
 from lanewise.analysis.trip_counts import Wish, wishes
 from lanewise.ir import ops
@@ -58,6 +59,22 @@ def _wanted(loop: Op, known: Known) -> Iterator[list[Wish]]:
         for test, truth in tests:
             yield wishes(loop, test, truth, known, for_good=True)
             yield wishes(loop, test, not truth, known, for_good=True)
+    if known.kernel.for_gpu:
+        yield from _for_wraparound(loop, known)
+
+
+def _for_wraparound(loop: Op, known: Known) -> Iterator[list[Wish]]:
+    """Python counts a negative index from the end. One that only grows needs just a first test."""
+    for op in loop.regions[0].ops:
+        sides = op.operands[0].made_by(ops.LT) if op.opcode is ops.SELECT else ()
+        line = known.exact_line(sides[0], loop) if sides and sides[1].number == 0 else None
+        if line and (line.step.number or 0) > 0:
+            signed = [x for x in line.start.variables if known.ranges.at(loop, x).low < 0]
+            if (
+                len(signed) == 1
+                and line.start.terms.get((signed[0],), 0) > 0 <= line.start.constant
+            ):
+                yield [Wish(signed[0], Interval(0, signed[0].type.highest))]
 
 
 def _is_granted(builder: Builder, wish: Wish) -> Value:
