@@ -35,6 +35,8 @@ class Code(Field):
     MAX_BRIEF_POLLS = 7
     BRIEF_BLOCKS = 8
     """Those of the last launch if it was brief, and else zero."""
+    UNPOLLED_WORK = 9
+    """Of the launches that ended before their first poll."""
 
 
 class Job(Field):

@@ -34,6 +34,7 @@ _GRACE = 1 << 12
 _WAIT_MICROSECONDS = 50_000
 _ALIGNMENT = 64
 _SPINS = 400
+_UNPOLLED_WORK_PER_POLL = 1 << 22
 _LEAST_SHARE = 1 << 15
 
 
@@ -240,6 +241,7 @@ class Threads:
                 f.call("ptr", "memcpy", *faults, f.binary("mul", fault_words, 8))
         with f.when(f.compare("ne", helpers, 0)):
             self._free_pool(f)
+        _count_unpolled_work(f, caller, job)
         take_gil(f, job)
         _remember_if_brief(f, caller, job)
         with f.when(f.compare("ult", _limit(f, job), Job.BLOCKS.get(f, job))):
@@ -263,6 +265,17 @@ def _make_room(
             f.return_early(literal("i1", 0))
         start = f.binary("add", f.cast("ptrtoint", fresh, "i64"), PADDING + _ALIGNMENT - 1)
         Worker.SCRATCH.set(f, worker, f.binary("and", start, -_ALIGNMENT))
+
+
+def _count_unpolled_work(f: Function, caller: Operand, job: Operand) -> None:
+    """Very many short launches make a kernel hot too."""
+    code = Job.CODE.get(f, job, "ptr")
+    with f.when(f.compare("eq", Job.POLLS.get(f, job), 0)):
+        spent = f.binary("sub", Code.FIRST_FUEL.get(f, code), Worker.FUEL.get(f, caller))
+        total = f.update(Code.UNPOLLED_WORK.address(f, code), "add", spent)
+        with f.when(f.compare("sgt", total, _UNPOLLED_WORK_PER_POLL)):
+            Code.UNPOLLED_WORK.set(f, code, i64(0))
+            count_heat(f, caller, job)
 
 
 def _remember_if_brief(f: Function, caller: Operand, job: Operand) -> None:
