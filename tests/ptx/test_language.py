@@ -173,6 +173,17 @@ def test_recursion_that_is_too_deep_faults(m):
         m["deep"][1, 1](ints(100_000))
 
 
+def test_the_heap_lasts_between_launches_and_is_reused(m):
+    strips, out = np.zeros(80, np.int64), np.zeros((2, 40), np.int32)
+    seen = set()
+    for _ in range(4):
+        m["make_strips"][2, 40](strips)
+        m["use_strips"][2, 40](strips, out)
+        assert (out == 10 * np.arange(40)).all()
+        seen.update(strips.tolist())
+    assert 80 <= len(seen) <= 160
+
+
 def test_printf(m, capfd):
     m["report"][1, 2](np.frombuffer("né\0".encode(), np.uint8), 2.25)
     assert capfd.readouterr().out.splitlines() == [

@@ -110,6 +110,21 @@ __global__ void sort_rows(int* x) { merge_sort(x + 16 * threadIdx.x, threadIdx.x
 __device__ __noinline__ int depth(int n) { return n ? depth(n - 1) * 3 % 7 + 1 : 0; }
 __global__ void deep(int* x) { *x = depth(*x); }
 
+__global__ void make_strips(Strip** strips) {
+    int* row = (int*)malloc(4 * (threadIdx.x + 1));
+    for (int i = 0; i <= threadIdx.x; ++i) row[i] = threadIdx.x;
+    __syncthreads();
+    Strip* made = strips[blockIdx.x * blockDim.x + threadIdx.x] = new Strip;
+    made->width = row[0] + row[threadIdx.x];
+    free(row);
+}
+
+__global__ void use_strips(Strip** strips, int* out) {
+    const int i = blockIdx.x * blockDim.x + threadIdx.x;
+    out[i] = strips[i]->area(5) + (malloc(1 << 23) != nullptr);
+    delete strips[i];
+}
+
 __global__ void report(const char* word, double x) {
     printf("%d|%-4u|%05.1f|%llx|%c|%6s|%.2s|%%\n", -(int)threadIdx.x, 7u, x, 1ull << 40, 'k', word, "abc");
     printf("[%*s][%-4s][%*.*f]\n", 4 - 8 * (int)threadIdx.x, "ab", "cd", 6, 2, x);

@@ -17,7 +17,9 @@ from lanewise.frontend.cxx import dependencies
 from lanewise.frontend.cxx.nvcc import run_nvcc
 from lanewise.frontend.cxx.options import Options
 from lanewise.frontend.ptx import Program, parse
+from lanewise.frontend.ptx.heap import with_heap
 from lanewise.frontend.ptx.library import MATH_PREFIX
+from lanewise.frontend.ptx.syntax import Module
 from lanewise.ir.ops import MATH_FUNCTIONS
 
 _OUR_HEADERS = str(Path(__file__).with_name("include"))
@@ -25,7 +27,12 @@ _FLAGS = ("-w", "--expt-relaxed-constexpr", "--extended-lambda")
 _USUAL_ARCHITECTURE = "80"
 _PRELUDE = "#define cudaThreadSynchronize cudaDeviceSynchronize\n"
 # Inlining drops the branch that is never taken, which is all that marks the end of `for (;;)`.
-_NO_INLINING = "#define always_inline unused\n#define __always_inline__ __unused__\n"
+# And `-G` is not the user's choice, so it must not turn on any library's debugging.
+_FAITHFUL_PRELUDE = """
+#define always_inline unused
+#define __always_inline__ __unused__
+#undef __CUDACC_DEBUG__
+"""
 # nvcc would expand `expf` and its kin into instructions that only its own GPUs run fast.
 _OWN_MATH = "".join(
     f'extern "C" __host__ __device__ __attribute__((const)) float {MATH_PREFIX}{name}f'
@@ -86,25 +93,27 @@ class Unit:
 
         `instance` names a kernel template, with its arguments, that the file does not instantiate.
         """
-        number = target[3:] if target.startswith("sm_") else _USUAL_ARCHITECTURE
+        is_nvidia = target.startswith("sm_")
+        number = target[3:] if is_nvidia else _USUAL_ARCHITECTURE
         architecture = () if self.options.names_architecture else (f"-arch=compute_{number}",)
         flags = (*_FLAGS, *architecture, *flavour.value, *self.options.flags)
-        has_own_math = not target.startswith("sm_") and not self.options.is_fast_math
-        key = flags, instance, has_own_math
+        has_own_math = not is_nvidia and not self.options.is_fast_math
+        key = flags, instance, is_nvidia
         if key not in self._compiled:
             try:
-                self._compiled[key] = self._run(*key)
+                ptx, module = self._run(flags, instance, has_own_math)
             except CompileError as error:
                 # The source may declare these functions itself, or need them at compile time.
                 if not has_own_math or MATH_PREFIX not in error.problem:
                     raise
-                self._compiled[key] = self._run(flags, instance, False)
+                ptx, module = self._run(flags, instance, False)
+            self._compiled[key] = ptx, Program(module if is_nvidia else with_heap(module))
         return self._compiled[key]
 
     def _run(
         self, flags: Sequence[str], instance: str | None, has_own_math: bool
-    ) -> tuple[str, Program]:
-        prelude = _PRELUDE + _OWN_MATH * has_own_math + _NO_INLINING * ("-G" in flags)
+    ) -> tuple[str, Module]:
+        prelude = _PRELUDE + _OWN_MATH * has_own_math + _FAITHFUL_PRELUDE * ("-G" in flags)
         is_on_disk, includes = self._is_on_disk(), list(self.options.includes)
         if not is_on_disk and os.path.isabs(self.name):
             includes.insert(0, os.path.dirname(self.name))
@@ -119,7 +128,7 @@ class Unit:
             if state and all(os.stat(file).st_mtime_ns < started for file in files):
                 cache.write(key, (ptx, source, files, state))
         name, own = f"<PTX of {self.name}>", {source: self.name}
-        return ptx, Program(parse(ptx, name, lambda file: own.get(file) or _own_name(file)))
+        return ptx, parse(ptx, name, lambda file: own.get(file) or _own_name(file))
 
     def _from_nvcc(
         self,

@@ -1,6 +1,6 @@
 """From PTX to IR. From the bottom up:
 
-- `tokens`, `parser`, `syntax`, `data`, `names`: the text.
+- `tokens`, `parser`, `syntax`, `data`, `names`, `heap`: the text.
 - `graph`, `structure`, `liveness`, `parameters`, `recursion`, `program`: each function as nested
   `if` and `loop`.
 - `machine`, `step`, `instructions`, `verbatim`, `library`, `walk`: SSA, with calls inlined and
