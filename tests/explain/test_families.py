@@ -45,6 +45,11 @@ CAUSES = {
 }
 # Each lane reads its own row, half of the lanes rest at each level, and a transpose scatters.
 TRUE_OF_BOTH = {"band_guard": "stride", "tree_blockdim": "divergence", "floor_divmod": "stride"}
+ALSO_TRUE = {
+    "cuda/block_stride_cache": ["stack"],
+    "cuda/stencil_reload": ["invariant"],
+    "python/tree_blockdim": ["floor"],
+}
 PAIRS = pairs("first") + pairs("explain-only")
 
 
@@ -55,7 +60,9 @@ def report(pair, kernel):
 @pytest.mark.parametrize("pair", PAIRS, ids=lambda pair: pair.name)
 def test_the_cause_is_named_at_its_line(pair, kernel_of):
     kind, text = CAUSES[pair.name]
-    note = next(x for x in report(pair, kernel_of(pair, "cliff")).remarks if x.kind == kind)
+    notes = {x.kind: x for x in report(pair, kernel_of(pair, "cliff")).remarks[::-1]}
+    note, own_kinds = notes[kind], {kind, *ALSO_TRUE.get(pair.name, ())}
+    assert notes.keys() & {kind for kind, _ in CAUSES.values()} <= own_kinds | {"range", "wrap"}
     assert text in pair.text.split("\n")[note.line - 1]
     assert note.file == str(pair.path)
     assert note.fixed == (pair.folder == "first") == ("By hand: " in note.message)

@@ -7,6 +7,7 @@ BY_HAND = {
         " off the stack"
     ),
     "atomics": "combine the values in a variable or across the warp first, then do one atomic",
+    "batch": "load into variables first, and use them afterwards",
     "block-shape": "write the block's size as a constant",
     "division": "nest two loops, so that no division or modulo is needed",
     "fission": "write one loop for each group of sums",

@@ -23,6 +23,7 @@ from lanewise.runtime.gpu_weights import is_access, space_of
 
 _MERGED_ARRAYS = re.compile(r"`__local_depot\d*`")
 _HEAVY = (ops.LOAD, ops.PTX, ops.RINT, ops.FTOSI)
+_POSITIONS = {ops.BLOCK_DIM, ops.BLOCK_IDX, ops.GRID_DIM}
 _MANY = 3
 _UNSIGNED_32 = Interval(0, 2**32 - 1)
 
@@ -106,6 +107,8 @@ def _unrolled(e: Evidence, bounded: bool = False) -> list[Op]:
     """The source's loops whose number of passes turned out to be constant, or else `bounded`."""
     remarks = (x for x in e.subject.remarks if x.kind == "unroll" and "is unrolled" in x.message)
     places = {Location(x.file, x.line) for x in remarks if bounded or "at most" not in x.message}
+    # A loop that is unrolled in part leaves a short one, for the passes that are left over.
+    places -= {Location(x.file, x.line) for x in e.subject.remarks if "at a time" in x.message}
     return [loop for loop in e.before.having(ops.LOOP) if loop.location in places]
 
 
@@ -119,9 +122,9 @@ def constant_bounds(e: Evidence) -> Iterator[Note]:
     exact = _unrolled(e) + guards
     for loop in _unrolled(e, bounded=True) + guards:
         where, opcodes = loop.location, {op.opcode for op in e.before.steering(loop)}
-        if size := source.traced(where, r"(?i)warp\.?size"):
+        if size := source.steering(where, r"(?i)warp\.?size"):
             kind, cause = "warp-size", f"`{size}` steers this loop, which kept it rolled"
-        elif ops.BLOCK_DIM in opcodes or source.traced(where, r"blockDim"):
+        elif source.steering(where, "blockDim") or opcodes & _POSITIONS == {ops.BLOCK_DIM}:
             kind, cause = "block-shape", "`blockDim` steers this loop, which kept it rolled"
         elif ops.THREAD_IDX in opcodes and loop in exact:
             kind, cause = "thread-bounds", "this loop's bounds depend on the thread"

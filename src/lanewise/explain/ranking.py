@@ -16,7 +16,7 @@ _ROUTINE = frozenset({"bounds", "normalize", "registers", "strength", "unroll", 
 """Any compiler does these. Where one of them cures a cliff, another remark names the cause."""
 _COMMONPLACE = frozenset(
     {
-        *("block-shape", "floor", "invariant", "narrow", "peel", "range", "thread-bounds"),
+        *("batch", "block-shape", "floor", "invariant", "narrow", "peel", "range", "thread-bounds"),
         *("unsigned", "unswitch", "vector", "warp-size", "wide-division", "wrap"),
     }
 )
@@ -27,6 +27,9 @@ _GRAVE = frozenset({"fission", "float64", "pipeline", "resumable", "spill", "sta
 """They cost more than their work shows."""
 _IMPLIES = {
     "accumulator": ("latency",),
+    "array-bound": ("batch",),
+    "division": ("invariant",),
+    "interior": ("batch",),
     "power": ("narrow",),
     "reload": ("latency",),
     "vector": ("latency", "unsigned", "wrap"),

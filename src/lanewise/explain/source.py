@@ -49,11 +49,13 @@ def local_array_at(location: Location) -> str | None:
     return None
 
 
-def traced(location: Location, pattern: str) -> str | None:
-    """What matches on this line, or in an earlier assignment to a variable that it names."""
-    names = "|".join(re.findall(r"[A-Za-z_]\w*", code_at(location)))
-    values = (re.findall(rf"\b(?:{names}) = ([^,;]*)", code_at(x)) for x in _earlier(location))
-    texts = [code_at(location), *(value for found in values for value in found)]
+def steering(loop: Location, pattern: str) -> str | None:
+    """What matches in a loop's head, or in an earlier assignment to a size that the head names."""
+    in_c = re.search(r"\b(?:for|while) ?\((?:[^()]|\([^()]*\))*\)", code_at(loop))
+    head = in_c[0] if in_c and ";" in text_at(loop) + in_c[0] else code_at(loop)
+    names = "|".join(re.findall(r"[A-Za-z_]\w*", head))
+    values = (re.findall(rf"\b(?:{names}) = ([^,;]*)", code_at(x)) for x in _earlier(loop))
+    texts = [head, *(value for found in values for value in found if "Idx" not in value)]
     return next((found[0] for text in texts if (found := re.search(pattern, text))), None)
 
 
