@@ -1,5 +1,7 @@
 """Each of hot code's transformations, where it must act and where it must not."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from cpu.heating import heating
@@ -103,6 +105,23 @@ def test_lanes_follow_the_y_axis_and_faults_name_the_launchs_thread():
     keys[13, 27] = 9
     with pytest.raises(lanewise.KernelError, match=r"block \(1, 1, 0\), thread \(5, 11, 0\)"):
         launch(table, keys, keys.copy())
+
+
+@pytest.mark.parametrize("distance", [3, 4])
+def test_a_check_that_a_remainder_guards_goes_only_if_every_thread_passes_it(distance):
+    def spaced(x, out):
+        board, t = cuda.shared.array(64, int32), cuda.threadIdx.x
+        board[t] = t
+        cuda.syncthreads()
+        if t % 4 == 0:
+            if x[0]:
+                out[cuda.grid(1)] = board[t + distance]
+
+    launch, made = hot(spaced, (40, 64), np.zeros(1, np.int32), out := np.zeros(N, np.int32))
+    assert ("check" in opcodes(made)) == (distance == 4)
+    with pytest.raises(lanewise.KernelError) if distance == 4 else nullcontext():
+        launch(np.ones(1, np.int32), out)
+    assert distance == 4 or (out[:64:4] == np.arange(3, 64, 4)).all()
 
 
 def test_a_flat_index_runs_row_by_row():

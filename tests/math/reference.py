@@ -10,6 +10,7 @@ from lanewise.ir.arithmetic import c_math
 EXACT = ("fmod", "remainder", "nextafter")
 
 _SPELLED_OTHERWISE = {
+    "log2": lambda x: mp.log(x, 2),
     "exp2": lambda x: 2**x,
     "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)),
     "pow": mp.power,

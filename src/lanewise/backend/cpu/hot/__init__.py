@@ -10,6 +10,7 @@ from lanewise.backend.cpu import CpuCode, copy_of
 from lanewise.backend.cpu.code import MachineCode, generate, lower
 from lanewise.backend.cpu.frame import Plan
 from lanewise.backend.cpu.hot.axes import swap_axes
+from lanewise.backend.cpu.hot.enumeration import enumerate_checks
 from lanewise.backend.cpu.hot.late_checks import check_before_loops, check_before_wrapping
 from lanewise.backend.cpu.hot.locality import add_prefetches, interchange_loops, stream_stores
 from lanewise.backend.cpu.hot.probe import Probe
@@ -46,37 +47,40 @@ class HotCode:
 
 def compile_hot(code: CpuCode, launches: Sequence[Launch]) -> HotCode:
     """The code suits all the launches, and is tuned for the last."""
-    kernel, processor = copy_of(code.source), code.general.plan.processor
+    kernel, processor, launch = copy_of(code.source), code.general.plan.processor, launches[-1]
     swapped = False
+    # Resumable steps keep their own order of lanes, and only LLVM works harder on them.
     if not code.resumable:
-        _run(kernel, close_counters)
-        # An inner loop's rounds may be counted only once the outer one is unrolled.
-        if _run(kernel, unroll_rounds):
-            _run(kernel, count_loops, unroll_rounds)
-        if split_rows(Probe(kernel, launches[-1]), KnownOnCpu(kernel)):
-            tidy(kernel)
-        speculate(kernel, Samples(launches))
-        tidy(kernel)
-        _run(
-            kernel, unroll_short_loops, arrays_to_registers, hoist_invariants, promote_accumulators
-        )
-        swapped = swap_axes(Probe(kernel, launches[-1]))
-        set_width(kernel, choose_width(kernel, processor, Probe(kernel, launches[-1])))
+        _specialize(kernel, launches)
+        swapped = swap_axes(Probe(kernel, launch))
+        set_width(kernel, choose_width(kernel, processor, Probe(kernel, launch)))
         _run(kernel, check_before_loops)
     lower(kernel)
-    # The simplifier would turn these branches back into choices.
+    # From here on nothing is simplified, which would turn these branches back into choices.
     if check_before_wrapping(kernel, KnownOnCpu(kernel)):
         remove_dead_code(kernel)
         place_pure_ops(kernel)
-    probe = Probe(kernel, launches[-1])
+    probe = Probe(kernel, launch)
     if not code.resumable:
-        interchange_loops(probe, kernel.body)
-        stream_stores(probe)
-        tally_atomics(probe)
-        add_prefetches(probe)
+        for step in interchange_loops, stream_stores, tally_atomics, add_prefetches:
+            step(probe)
     effort = Effort.FULL if kernel.warp_size > 1 else Effort.PACKING
     plan = Plan(processor, effort, probe.busiest(), swapped)
     return HotCode(generate(KnownOnCpu(kernel), plan, code.sites), kernel)
+
+
+def _specialize(kernel: Kernel, launches: Sequence[Launch]) -> None:
+    _run(kernel, close_counters)
+    # An inner loop's rounds may be counted only once the outer one is unrolled.
+    if _run(kernel, unroll_rounds):
+        _run(kernel, count_loops, unroll_rounds)
+    if split_rows(Probe(kernel, launches[-1]), KnownOnCpu(kernel)):
+        tidy(kernel)
+    speculate(kernel, Samples(launches))
+    tidy(kernel)
+    # Constant sizes and fewer checks give these new work.
+    _run(kernel, unroll_short_loops, enumerate_checks)
+    _run(kernel, arrays_to_registers, hoist_invariants, promote_accumulators)
 
 
 def _run(kernel: Kernel, *passes: Callable[[Kernel, Known], bool]) -> bool:

@@ -18,7 +18,7 @@ from lanewise.backend.cpu.known import KnownOnCpu
 from lanewise.backend.cpu.opcodes import PREFETCH, STREAM
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Op, Region, constant
+from lanewise.ir.nodes import Op, constant
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import GLOBAL
 from lanewise.passes.editing import insert_before
@@ -37,12 +37,14 @@ def _is_access(op: Op) -> bool:
     return op.opcode in (ops.LOAD, ops.STORE) and op.operands[0].type is GLOBAL
 
 
-def interchange_loops(probe: Probe, region: Region) -> None:
+def interchange_loops(probe: Probe) -> None:
     """Where the next warp's data is nearer than the next pass's, a barrier ends each pass.
 
     Only a loop that all threads of the block reach, and leave together, can have one.
     """
-    for op in region.ops:
+    if any(op.opcode in (ops.PRINT, ops.TRACE) for op in probe.kernel.body.walk()):
+        return
+    for op in probe.kernel.body.ops:
         if op.opcode is not ops.LOOP or op.regions[0].breaks or not is_same_for_all(op.operands[0]):
             continue
         body = op.regions[0]

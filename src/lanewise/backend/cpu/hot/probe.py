@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanewise.backend.cpu.hot.samples import Launch, evaluate, is_computable, of_launch
+from lanewise.backend.cpu.hot.samples import Launch, evaluate, is_computable, of_launch, of_thread
 from lanewise.ir import ops
 from lanewise.ir.arithmetic import Array
-from lanewise.ir.nodes import Kernel, Op, Region, Value, coordinates, leaves
+from lanewise.ir.nodes import Kernel, Op, Region, Value, leaves
 
 UNKNOWN_PASSES = 16
 """What a loop is taken to run where that depends on data."""
@@ -57,31 +57,21 @@ class Probe:
         self.blocks = x * y * z
         self._middle = (z // 2 * y + y // 2) * x + (x - 1) // 2
         self._known: dict[object, dict[Value, Array | None]] = {}
-        self._threads = np.arange(kernel.threads)
         loops = (op for op in kernel.body.walk() if op.opcode is ops.LOOP)
         self._indices = {loop.regions[0].arguments[0]: loop for loop in loops}
 
     def numbers(self, value: Value, later: Op | None = None, block: int = 0) -> Array | None:
         """In each thread. `later` is a loop that is in its second pass, and `block` moves along."""
 
-        def given(value: Value) -> Array | None:
-            op, threads, warp_size = value.op, self._threads, self.kernel.warp_size
-            if value in self._indices:
-                return np.full(len(threads), self._indices[value] is later)
-            match op and op.opcode:
-                case ops.THREAD_IDX if op:
-                    return np.asarray(coordinates(threads, self.kernel.block)[op.attribute])
-                case ops.ALLOC:
-                    return np.zeros(len(threads))
-                case ops.LANE_ID:
-                    return threads % warp_size
-                case ops.WARP_ID:
-                    return threads // warp_size
-            return of_launch(value, self.launch, np.full(len(threads), self._middle + block))
+        threads = self.kernel.threads
 
-        return evaluate(
-            value, given, self._known.setdefault((later, block), {}), len(self._threads)
-        )
+        def given(leaf: Value) -> Array | None:
+            if leaf in self._indices or (leaf.op and leaf.op.opcode is ops.ALLOC):
+                return np.full(threads, later is not None and self._indices.get(leaf) is later)
+            shared = of_launch(leaf, self.launch, np.full(threads, self._middle + block))
+            return of_thread(leaf, self.kernel) if shared is None else shared
+
+        return evaluate(value, given, self._known.setdefault((later, block), {}), threads)
 
     def step(self, address: Value, loop: Op | None) -> int | None:
         """How far an address moves in a pass of the loop, or else from one block to the next."""

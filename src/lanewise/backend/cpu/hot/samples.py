@@ -15,7 +15,7 @@ import numpy as np
 from lanewise.errors import Dim3
 from lanewise.ir import ops
 from lanewise.ir.arithmetic import Array
-from lanewise.ir.nodes import Op, Value, coordinates
+from lanewise.ir.nodes import Kernel, Op, Value, coordinates
 
 BLOCKS_PER_LAUNCH = 64
 
@@ -86,6 +86,19 @@ def of_launch(value: Value, launch: Launch, blocks: Array) -> Array | None:
             return np.full(len(blocks), launch.grid[op.attribute])
         case ops.DYNAMIC_SHARED_SIZE:
             return np.full(len(blocks), launch.shared_bytes)
+    return None
+
+
+def of_thread(value: Value, kernel: Kernel) -> Array | None:
+    """In each thread of a block."""
+    op, threads = value.op, np.arange(kernel.threads)
+    match op and op.opcode:
+        case ops.THREAD_IDX if op:
+            return np.asarray(coordinates(threads, kernel.block)[op.attribute])
+        case ops.LANE_ID:
+            return threads % kernel.warp_size
+        case ops.WARP_ID:
+            return threads // kernel.warp_size
     return None
 
 
