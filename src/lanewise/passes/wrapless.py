@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.known import Known
+from lanewise.analysis.polynomials import Polynomial
 from lanewise.analysis.trip_counts import Wish, wishes
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
@@ -23,6 +24,7 @@ from lanewise.passes.editing import conjuncts, rewrite_loops, size
 from lanewise.passes.guards import guards_of
 
 MAX_SIZE = 300
+_MAX_SHIFT = 16
 
 
 def assume_no_wrapping(kernel: Kernel, known: Known) -> bool:
@@ -69,12 +71,11 @@ def _for_wraparound(loop: Op, known: Known) -> Iterator[list[Wish]]:
         sides = op.operands[0].made_by(ops.LT) if op.opcode is ops.SELECT else ()
         line = known.exact_line(sides[0], loop) if sides and sides[1].number == 0 else None
         if line and (line.step.number or 0) > 0:
-            signed = [x for x in line.start.variables if known.ranges.at(loop, x).low < 0]
-            if (
-                len(signed) == 1
-                and line.start.terms.get((signed[0],), 0) > 0 <= line.start.constant
-            ):
-                yield [Wish(signed[0], Interval(0, signed[0].type.highest))]
+            for value in (x for x, *others in filter(None, line.start.terms) if not others):
+                rest = line.start.minus(Polynomial({(value,): 1}))
+                least = -known.polynomials.interval(rest, loop).low
+                if known.ranges.at(loop, value).low < min(least, 0) and abs(least) <= _MAX_SHIFT:
+                    yield [Wish(value, Interval(least, value.type.highest))]
 
 
 def _is_granted(builder: Builder, wish: Wish) -> Value:
