@@ -83,7 +83,7 @@ def milliseconds(
 def _by_vendor(pair: Pair, spelling: str) -> Maker:
     if pair.language == "cuda":
         return partial(builds.by_nvcc, pair.text, spelling)
-    return partial(builds.by_numba, pair.namespace[spelling], pair.namespace["SIGNATURE"])
+    return partial(builds.by_numba, pair.kernel(spelling))
 
 
 def time_pairs(chosen: Sequence[Pair], threads: int, repeat: int) -> list[str]:

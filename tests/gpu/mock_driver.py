@@ -16,6 +16,7 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import lanewise
 from lanewise.backend.nvidia import toolkit
@@ -337,7 +338,9 @@ def find_function(name, result, *_):
     return 0
 
 
-def pytest_configure():
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests():
+    """Before anything has looked for a GPU, since the answer is kept."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "libcuda.so.1")
         command = ["cc", "-shared", "-fPIC", "-Wl,-soname,libcuda.so.1", "-xc", "-", "-o", path]

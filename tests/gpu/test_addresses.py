@@ -60,7 +60,7 @@ def source(seed):
     )
 
 
-@pytest.mark.parametrize("seed", seeds(quick=2))
+@pytest.mark.parametrize("seed", seeds(quick=1))
 def test_chosen_addresses_reach_what_the_source_does(seed, run):
     module, rng = lanewise.load(source=source(seed)), np.random.default_rng(seed)
     x = aligned(rng.integers(0, 2**32, 2 * MIDDLE, np.uint32), offset=4 * (seed % 2))

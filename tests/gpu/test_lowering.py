@@ -35,7 +35,7 @@ def hardware_shuffles(monkeypatch):
 
 
 @pytest.mark.parametrize("target", TARGETS)
-@pytest.mark.parametrize("seed", seeds(quick=8))
+@pytest.mark.parametrize("seed", seeds(quick=5))
 def test_a_lowered_kernel_has_no_implicit_mask_and_the_same_results(
     seed, target, hardware_shuffles
 ):

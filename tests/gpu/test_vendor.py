@@ -105,6 +105,14 @@ def test_what_is_not_modelled_passes_through_to_nvidia_alone():
         launch.compile(1, out, target="gfx942")
 
 
+def test_nvcc_does_not_optimize_around_a_mask_free_operation_that_it_must_compile():
+    source = """__device__ int flags[32], *cursor = flags;
+    __global__ void k(unsigned* out) { if (cursor[threadIdx.x]) *out = __activemask(); }"""
+    compiled = lanewise.load(source=source)["k"][1, 32].compile(np.zeros(1, "u4"), target="sm_90")
+    assert {x.name for x in compiled.variables} == {"flags"}
+    assert compiled.origin == "nvcc" and "sm_90, debug" in compiled.asm
+
+
 def test_only_unread_predicates_are_dropped():
     shuffles = "shfl.sync.up.b32 %r1|%p1, %r0, 1, 0, -1; shfl.sync.up.b32 %r2|%p11, %r0, 1, 0, -1;"
     ptx = f".entry k() {{ {shuffles} @%p11 ret; }}"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 from lanewise.backend.gpu.code import GpuCode, GpuOptions, Signature
@@ -52,12 +53,13 @@ def compile_for_gpu(source: Source, request: Request) -> Outcome:
     with compiling(source.location):
         if not isinstance(source, CKernel) or not setting.target.startswith("sm_"):
             return _ours(source, request, options)
+        build = partial(vendor.compile_by_vendor, source, types, setting, options)
         with ThreadPoolExecutor(1) as pool:
-            theirs = pool.submit(vendor.compile_by_vendor, source, types, setting, options)
+            theirs = pool.submit(build)
             try:
                 ours = _ours(source, request, options)
             except CompileError as error:
-                if theirs.exception() or not (code := theirs.result()):
+                if theirs.exception() or not (code := theirs.result() or build(at_any_cost=True)):
                     raise
                 return Outcome(
                     code, "", {_remark(error.location or source.location, error.problem)}

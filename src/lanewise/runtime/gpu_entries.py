@@ -31,7 +31,7 @@ class CKernel(Protocol):
     program: Program
     function: Function
 
-    def vendor_ptx(self, target: str) -> VendorPtx | None: ...
+    def vendor_ptx(self, target: str, faithful: bool = False) -> VendorPtx | None: ...
 
 
 def embedded_in(kernel: CKernel, types: Sequence[Argument]) -> tuple[Embedded, ...]:

@@ -12,10 +12,12 @@ from lanewise.backend.llvm.writer import Operand
 from lanewise.errors import CompileError
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op, Value
-from lanewise.ir.ops import Allocation, Vouched
+from lanewise.ir.ops import Allocation, Trait, Vouched
 from lanewise.ir.types import CONSTANT, GENERIC, GLOBAL, LOCAL, SHARED, Type
 
 _NATIVE_UPDATES = {**NATIVE_UPDATES, "inc": "uinc_wrap", "dec": "udec_wrap"}
+_MATRIX_ALIGNMENT = 128
+"""The most that an author's own instruction, such as `wmma.load`, asks of shared memory."""
 _NOTHING = Vouched()
 
 
@@ -41,6 +43,12 @@ class Memory:
             self._require_room(space, [op for key, op in distinct.items() if key[0] is space])
         if any(space is CONSTANT for space, _ in distinct) and _reads_tables_apart(vendor.kernel):
             values.spaces[CONSTANT] = vendor.address_spaces[GLOBAL]
+        reads_itself = any(
+            op.opcode in ops.VERBATIM
+            for op in vendor.kernel.body.walk()
+            if op.opcode.traits & Trait.READS
+        )
+        self._shared_alignment = _MATRIX_ALIGNMENT if reads_itself else WIDEST_ACCESS
         self._allocations = {key: self._define(*key, n) for n, key in enumerate(distinct)}
 
     def _require_room(self, space: Type, allocating: list[Op]) -> None:
@@ -72,7 +80,8 @@ class Memory:
             text = f'internal {where} constant {type} c"\\{data}"'
         else:
             text = f"internal {where} global {type} undef"
-        f.module.declarations[name] = f"{name} = {text}, align {WIDEST_ACCESS}"
+        alignment = self._shared_alignment if space is SHARED else WIDEST_ACCESS
+        f.module.declarations[name] = f"{name} = {text}, align {alignment}"
         return Operand(element, name)
 
     def variable(self, variable: Embedded) -> Operand:

@@ -71,6 +71,9 @@ def version() -> object:
 
 
 def _run_ptxas(ptx: str, target: str, options: tuple[str, ...]) -> tuple[bytes, str]:
+    # Instructions such as `wgmma` belong to one architecture alone, which the PTX then names.
+    exact = re.search(rf"\.target\s+({target}[af])\b", ptx)
+    target = exact[1] if exact else target
     with tempfile.TemporaryDirectory(prefix="lanewise-") as folder:
         Path(folder, "in.ptx").write_text(ptx, "utf-8")
         command = [_ptxas(), "--verbose", f"--gpu-name={target}", *options, "in.ptx", "-o", "out"]
