@@ -31,6 +31,5 @@ for _ in range(6):
     times.append(time.perf_counter() - start)
 np.testing.assert_allclose(c, a @ b, rtol=1e-4)
 print(f"The product of two {N} x {N} matrices matches NumPy's.")
-print(
-    f"It takes {min(times) * 1e3:.1f} ms: {2 * N**3 / min(times) / 1e9:.0f} GFLOP/s, with bounds checks on."
-)
+rate = 2 * N**3 / min(times) / 1e9
+print(f"It takes {min(times) * 1e3:.1f} ms: {rate:.0f} GFLOP/s, with bounds checks on.")

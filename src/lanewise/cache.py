@@ -55,7 +55,7 @@ def read(key: tuple[object, ...]) -> Any:
     return None
 
 
-def write(key: tuple[object, ...], value: object) -> None:
+def write(key: tuple[object, ...], value: Any) -> None:
     with suppress(OSError, ValueError):
         if path := _path(key):
             contents = marshal.dumps(value)

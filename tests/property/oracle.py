@@ -26,7 +26,7 @@ def unoptimized(case, warp_size):
 
 
 def expected(case, warp_size):
-    """The arguments after a launch, or None if it faults. Skips a kernel whose masks are invalid."""
+    """The arguments after a launch, or None if it faults. Skips a kernel with invalid masks."""
     arguments = case.arguments()
     try:
         interpret(unoptimized(case, warp_size), (case.grid, 1, 1), parameters_of(arguments))

@@ -22,14 +22,10 @@ class MemoryVersions:
         self._total = 0
 
     def contents(self, address: Value, type: Type) -> object:
-        """Equal for two loads that give the same value."""
+        """Equal for two loads that give the same bits. A pointer is never read as a number."""
         group = _class_of(address)
-        return (
-            address,
-            type,
-            self._writes[None],
-            self._total if group is None else self._writes[group],
-        )
+        writes = self._total if group is None else self._writes[group]
+        return address, type if type.kind == "pointer" else type.bits, self._writes[None], writes
 
     def note(self, opcode: Opcode, operands: Sequence[Value]) -> None:
         traits = int(opcode.traits)

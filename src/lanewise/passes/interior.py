@@ -130,8 +130,8 @@ class _Splitter:
             if order and self.is_position(test):
                 low, high = order[:2] if truth else order[1::-1]
                 yield _Border(low, high, truth, order.unsigned, test, constant(BOOL, truth), op)
-        for inner in op.regions[works[1]].ops:
-            yield from self.borders(inner)
+        for guarded in op.regions[works[1]].ops:
+            yield from self.borders(guarded)
 
     def is_position(self, value: Value) -> bool:
         """Whether it grows with the block or a pass, and so is seldom near a border."""

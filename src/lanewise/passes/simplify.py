@@ -169,7 +169,7 @@ class _Simplifier:
                 if contents not in self.available:
                     made = self.append(ops.LOAD, operands, [op.result.type], op.attribute)
                     self.available[contents] = made.result
-                return [self.available[contents]]
+                return [self.value(ops.BITCAST, self.available[contents], type=op.result.type)]
             case ops.IF:
                 return self.branch(op, operands[0], *op.regions)
             case ops.LOOP:
