@@ -11,7 +11,9 @@ from ml_dtypes import bfloat16
 import lanewise
 from benchmarks.triton_routed_ffn import branch_inside, branch_outside
 from lanewise.runtime.triton import internals
+from lanewise.runtime.triton.kernels import bind
 from lanewise.runtime.triton.on_gpu import describe_named
+from lanewise.runtime.triton.tensors import shown
 
 SPELLINGS = [lanewise.adopt(kernel) for kernel in (branch_outside, branch_inside)]
 SIZE = 128
@@ -83,8 +85,13 @@ def ragged_product(a, b, out, K):
 
 def test_a_while_loop_is_pipelined_and_its_last_pass_peeled():
     a, b, out = np.zeros((3, 64, 32), np.float16)
-    compiled = lanewise.adopt(ragged_product)[(1,)].compile(a, b, out, 50, target="sm_80")
-    assert "peel" in fixes(compiled) and "cp.async" in compiled.asm
+    kernel = lanewise.adopt(ragged_product)
+    variants = kernel.on_target("sm_80")
+    call = bind(variants.function, shown((a, b, out, 50)), {})
+    own, _, peeled = variants[call].candidates(variants[call].facts(call))
+    assert "peel" in fixes(peeled.form) and peeled.stalls < own.stalls
+    compiled = kernel[(1,)].compile(a, b, out, 50, target="sm_80")
+    assert compiled.origin == "lanewise" and "cp.async" in compiled.asm
     assert compiled.parameters[0] is a and compiled.parameters[3].dtype == np.int32
     assert compiled.asm.count(".param .u") == len(compiled.parameters)
 

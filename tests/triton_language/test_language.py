@@ -218,7 +218,8 @@ def test_a_block_pointer_pads_where_triton_has_them():
     @triton.jit
     def kernel(x, out):
         block = tl.make_block_ptr(x, (5,), (1,), (0,), (4,), (0,))
-        tl.store(out + tl.arange(0, 4), tl.load(tl.advance(block, (3,)), None, None, (0,), "zero"))
+        tile = tl.load(tl.advance(block, (3,)), boundary_check=(0,), padding_option="zero")
+        tl.store(out + tl.arange(0, 4), tile)
 
     x, out = np.float32([1, 2, 3, 4, 5]), np.ones(4, np.float32)
     try:

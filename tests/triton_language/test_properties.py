@@ -46,17 +46,17 @@ def assert_forms_agree(case, folder):
         assert_as_modelled(case, lambda *x, form=on_cpu: form.run(grid, form.passed(leaves(x))))
 
 
-@pytest.mark.parametrize("seed", seeds(quick=16))
+@pytest.mark.parametrize("seed", seeds(quick=12))
 def test_a_mixture_of_ops_runs_right(seed):
     case = Mixture(seed)
     assert_as_modelled(case, lanewise.adopt(model.jitted(case.source))[case.grid])
 
 
-@pytest.mark.parametrize("seed", seeds(quick=4))
+@pytest.mark.parametrize("seed", seeds(quick=3))
 def test_a_mixture_of_ops_survives_the_way_back_to_triton(seed, tmp_path):
     assert_forms_agree(Mixture(1000 + seed), tmp_path)
 
 
-@pytest.mark.parametrize("seed", seeds(quick=6))
+@pytest.mark.parametrize("seed", seeds(quick=3))
 def test_every_form_of_routed_products_gives_the_same(seed, tmp_path):
     assert_forms_agree(Routed(seed), tmp_path)

@@ -30,6 +30,7 @@ CANONICAL: tuple[Pass, ...] = (
     unswitch,
     share_loads,
 )
+MERGING: tuple[Pass, ...] = (merge_arms, roll_repeats)
 
 
 def _splitting(registers: int) -> tuple[Pass, ...]:
@@ -70,11 +71,10 @@ def forms(kernel: Kernel, registers: int) -> Iterator[Change]:
     OBSERVER.get()("source", kernel)
     yield Change.RESTRUCTURED if run(kernel, CANONICAL) else Change.NONE
     # Splitting alone leaves Triton with several copies of a loop, and shared memory for each.
-    if run(kernel, _splitting(registers)) | run(kernel, (merge_arms,)):
+    if run(kernel, _splitting(registers)) | run(kernel, MERGING):
         yield Change.RESTRUCTURED
-    for step in roll_repeats, peel_masks:
-        if run(kernel, (step,)):
-            yield Change.RESTRUCTURED
+    if run(kernel, (peel_masks,)):
+        yield Change.RESTRUCTURED
     if run(kernel, (separate_sums,)):
         yield Change.LAST_RESORT
 
@@ -82,5 +82,5 @@ def forms(kernel: Kernel, registers: int) -> Iterator[Change]:
 def optimize_for_cpu(kernel: Kernel) -> None:
     """Sums are in memory there, so a loop is split only to become like another. Masks are cheap."""
     splitting = _splitting(registers=2**62)
-    for passes in CANONICAL, splitting, (merge_arms, roll_repeats), (carry_offsets,):
+    for passes in CANONICAL, splitting, MERGING, (carry_offsets,):
         run(kernel, passes)

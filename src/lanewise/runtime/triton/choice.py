@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ _TOLERABLE_STACK_BYTES = 512
 _SAME_LENGTH = 1.03
 _INSTRUCTION = re.compile(r"^\s+[a-z@]", re.MULTILINE)
 _LOOP = re.compile(
-    r"^( +)\S.*scf\.(?:for|while) .*\n((?:\1(?: |\} do).*\n|\1\^.*\n)*)(.*)", re.MULTILINE
+    r"^( +)\S.*scf\.(?:for|while) .*\n((?:\1(?: |\} do).*\n|\1\^.*\n)*)", re.MULTILINE
 )
 
 
@@ -116,11 +116,13 @@ class Built:
     @property
     def stalls(self) -> int:
         """The most tiles that a loop of products waits for in the pass that needs them."""
-        loops = _loops_to_pipeline(self.kernel.asm.get("ttgir", "") if self.is_nvidia else "")
-        waits = (
-            re.findall(r"tt\.load .*<\d+x\d+x!", x) for x in loops if re.search("dot |_mma ", x)
-        )
-        return max(map(len, waits), default=0)
+        if not self.is_nvidia:
+            return 0
+        ttir, ttgir = (self.kernel.asm.get(stage, "") for stage in ("ttir", "ttgir"))
+        loops = (x[2] for x in _LOOP.finditer(ttgir) if re.search("dot |_mma ", x[2]))
+        waits = sorted((len(re.findall(r"tt\.load .*<\d+x\d+x!", x)) for x in loops), reverse=True)
+        # The loops that ask not to be pipelined are excused. Not every version keeps their mark.
+        return max(waits[ttir.count("tt.num_stages = 1 ") :], default=0)
 
     @cached_property
     def cost(self) -> Cost:
@@ -135,10 +137,6 @@ class Built:
 
 def _figure(pattern: str, report: str) -> int:
     return max(map(int, re.findall(pattern, report)), default=0)
-
-
-def _loops_to_pipeline(ttgir: str) -> Iterator[str]:
-    return (x[2] for x in _LOOP.finditer(ttgir) if "tt.num_stages = 1 " not in x[3])
 
 
 def build(source: Source, candidates: Sequence[Form], shared_limit: int) -> list[Built]:

@@ -45,8 +45,6 @@ class Specialized:
     def facts(self, call: Call) -> frozenset[int]:
         return facts_of(leaves_of(call, self.decomposed) if self._needs_facts else ())
 
-    exclusive = facts
-
     def chosen(self, call: Call) -> Built:
         facts = self.facts(call)
         if facts not in self._chosen:
