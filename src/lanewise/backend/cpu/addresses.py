@@ -95,9 +95,14 @@ def dense_pieces(spread: Spread, size: int, vector_bytes: int) -> list[Piece]:
     return pieces
 
 
+def layout_of(spreads: Uniformity, access: Op) -> tuple[Spread, int]:
+    """The spread of its address, and the size of its element."""
+    return spreads[access.operands[0]], (access.results or access.operands)[-1].type.size
+
+
 def is_scattered(spreads: Uniformity, access: Op) -> bool:
     """Whether the lanes of a load or store go to memory one by one."""
-    spread, size = spreads[access.operands[0]], (access.results or access.operands)[-1].type.size
+    spread, size = layout_of(spreads, access)
     return not (has_few_runs(spread, size) or dense_pieces(spread, size, CACHE_LINE))
 
 

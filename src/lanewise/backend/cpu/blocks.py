@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from lanewise.analysis.uniformity import Uniformity
-from lanewise.backend.cpu.addresses import is_scattered
+from lanewise.backend.cpu.addresses import has_few_runs, layout_of
 from lanewise.backend.cpu.control import counts, emit_ops, finished, work_per_pass
 from lanewise.backend.cpu.frame import Frame
 from lanewise.backend.cpu.lanes import Lanes, Parts
@@ -118,7 +118,7 @@ class _BlockEmitter:
             self.is_small
             and len(inner) * self.frame.kernel.warps <= _MAX_UNROLLED_WORK
             and all(op.opcode not in (ops.LOOP, ops.ATOMIC, TALLY) for op in inner)
-            and not any(is_scattered(self.spreads, op) for op in accesses)
+            and all(has_few_runs(*layout_of(self.spreads, op)) for op in accesses)
         )
 
     @contextmanager

@@ -67,7 +67,7 @@ def _store(lanes: Lanes, op: Op) -> None:
         by_fullness(lanes, whole, masked, as_fast=is_cheap)
     elif length >= MIN_RUN:
         by_fullness(lanes, whole, lambda: _store_each(lanes, op))
-    elif (blends or has_masks) and (pieces := _separate_pieces(lanes, op)):
+    elif op in frame.busiest and (blends or has_masks) and (pieces := _separate_pieces(lanes, op)):
         vector, mask = lanes.vector(value), lanes.to_vector(lanes.active)
         for piece in pieces:
             _store_piece(lanes, op, piece, vector, mask, blends)

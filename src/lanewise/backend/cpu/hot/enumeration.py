@@ -1,9 +1,9 @@
-"""Drops the checks that pass in each thread which reaches them, by trying them all.
+"""Settles checks and comparisons by trying them in each thread that reaches them.
 
     if t % 4 == 0:
         check t + 2, 256
 
-Legal: the index, the extent and the guards that are heeded depend on the thread's index alone.
+Legal: the operands and the guards that are heeded depend on the thread's index alone.
 """
 
 from __future__ import annotations
@@ -14,7 +14,8 @@ from lanewise.analysis.known import Known
 from lanewise.backend.cpu.hot.samples import evaluate, of_thread
 from lanewise.ir import ops
 from lanewise.ir.arithmetic import Array
-from lanewise.ir.nodes import Kernel, Op, Region, Value
+from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
+from lanewise.ir.types import BOOL
 
 
 def enumerate_checks(kernel: Kernel, known: Known) -> bool:
@@ -33,6 +34,9 @@ def enumerate_checks(kernel: Kernel, known: Known) -> bool:
         kept = [op for op in region.ops if op.opcode is not ops.CHECK or not passes(op, present)]
         changed, region.ops = len(kept) < len(region.ops), kept
         for op in kept:
+            outcomes = numbers(op.result) if op.opcode is ops.LT else None
+            if outcomes is not None and len(seen := np.unique(outcomes[present])) == 1:
+                op.opcode, op.operands, changed = ops.COPY, [constant(BOOL, seen[0])], True
             truths = numbers(op.operands[0]) if op.opcode is ops.IF else None
             for inner, outcome in zip(op.regions, (True, False), strict=False):
                 changed |= visit(

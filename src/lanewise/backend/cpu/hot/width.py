@@ -54,8 +54,10 @@ def choose_width(kernel: Kernel, processor: Processor, probe: Probe) -> int:
     width = kernel.warp_size
     if state and loop and not loop.has(Trait.WAITS_FOR_BLOCK):
         width = min(lanes << max(_CHAINS_IN_FLIGHT // state, 2).bit_length() - 1, MAX_WIDTH)
-        width = min(width, kernel.warp_size) if known.uniformity.splits_warp(loop) else width
-        width = max(width, 16 if may_split else kernel.warp_size)
+        if known.uniformity.splits_warp(loop):
+            # The more lanes there are, the longer they wait for the slowest.
+            width = kernel.warp_size if loop.has(Trait.READS | Trait.WRITES) else 4 * lanes
+        width = max(width, 16 if may_split and state > _CHAINS_IN_FLIGHT else kernel.warp_size)
     elif kernel.block[0] < width:
         # Rows that are in one vector share their loads.
         width = max(width, 4 * lanes)
@@ -98,8 +100,9 @@ def _exchanges_in_warp(region: Region, known: Known, since: list[Op]) -> bool:
 
 
 def _has_runs(loop: Op, known: Known) -> bool:
-    """Whether most of a thread's loads are of neighbouring elements."""
+    """Whether most of a thread's own loads are of neighbouring elements."""
     loads = [op for op in loop.walk() if op.opcode is ops.LOAD]
+    loads = [op for op in loads if not known.uniformity[op.result].uniform]
     places = {
         (root, frozenset(offset.terms.items()), offset.constant, op.result.type.size)
         for op in loads
