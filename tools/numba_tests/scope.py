@@ -53,5 +53,5 @@ TESTS = {
 }
 """As `topic:name`, with wildcards. These are run, and count for nothing if they fail."""
 
-NOT_RUN = "TestLibdeviceCompilation", "_ptx", "test_native_cast", "test_mandel"
+NOT_RUN = "TestLibdeviceCompilation", "_ptx", "_sm100", "test_native_cast", "test_mandel"
 """These have Numba's own compiler make PTX, so they would pass with no part for Lanewise."""

@@ -10,7 +10,7 @@ import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache, cached_property, partial, update_wrapper
+from functools import cached_property, partial, update_wrapper
 from typing import Any
 
 import numpy as np
@@ -194,7 +194,7 @@ class _DebugLaunch(Launch):
         try:
             super().__call__(*arguments)
         except KernelError as error:
-            names = vars(builtins) | inspect.unwrap(self._dispatcher).__globals__  # type: ignore[arg-type]
+            names = vars(builtins) | inspect.unwrap(self._dispatcher).__globals__
             is_index = error.index is not None
             raised = IndexError if is_index else names.get(re.split("[:,]", error.problem)[0])
             if not (isinstance(raised, type) and issubclass(raised, Exception)):
@@ -204,7 +204,6 @@ class _DebugLaunch(Launch):
             raise both from None
 
 
-@cache
 def _also(raised: type[Exception]) -> type[KernelError]:
     def as_plain(error: KernelError) -> Any:
         return KernelError, error.args, vars(error)

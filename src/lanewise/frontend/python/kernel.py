@@ -84,7 +84,7 @@ def _receive(
                 for field in ("shape", "strides")
             )
             return Array(pointer, dtype, shape, strides, axis_names(name, ndim))
-        case TupleArgument(items, type() as named) if issubclass(named, Carrier):
+        case TupleArgument(items, type() as kind) if issubclass(kind, Carrier):
             parts = tuple(_receive(emit, positions, item, name) for item in items)
             return Compound("complex", parts) if len(parts) == 2 else parts[0]
         case TupleArgument(items) | tuple(items):

@@ -92,9 +92,9 @@ def place(emit: Emitter, container: Term, index: Term) -> Array | None:
         case Array() if isinstance(index, Static) and isinstance(index.object, str):
             return arrays.field(emit, container, index.object)
         case Array() if container.dtype.names and not container.ndim and index != ():
-            position = known_integer(index, "the number of a field")
+            ordinal = known_integer(index, "the number of a field")
             names = dict(enumerate(container.dtype.names))
-            return arrays.field(emit, container, names.get(position, str(position)))
+            return arrays.field(emit, container, names.get(ordinal, str(ordinal)))
         case Array():
             return arrays.view(emit, container, index)
         case Compound("flat", (Array() as array,)):

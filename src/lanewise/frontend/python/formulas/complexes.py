@@ -65,7 +65,7 @@ def polar(z: complex) -> tuple[float, float]:
 
 def rect(r: float, phi: float) -> complex:
     if not math.isfinite(phi) and (r == 0 or math.isinf(r)):
-        return complex(abs(r), phi - phi if r else r)
+        return complex(abs(r), phi - phi if r else 0.0)
     return complex(
         r * math.cos(phi), r * math.sin(phi) if phi or math.isfinite(r) else _times(phi, r)
     )
