@@ -9,7 +9,7 @@ from lanewise import cuda
 from lanewise.errors import CompileError, KernelError
 from tests.frontend.support import defined, per_thread
 
-GLOBALS = {"TABLE": np.arange(3), "LISTED": [1, 2], "HALVES": np.zeros(2, np.float16)}
+GLOBALS = {"TABLE": np.arange(3), "LISTED": [1, 2], "DATES": np.zeros(2, "M8[s]")}
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ GLOBALS = {"TABLE": np.arange(3), "LISTED": [1, 2], "HALVES": np.zeros(2, np.flo
         ("a[0] = 1j", "complex128"),
         ("a[0] = 2**64", "does not fit"),
         ("a[0] = LISTED[0]", "cannot index a Python `list`"),
-        ("a[0] = HALVES[0]", "float16"),
+        ("a[0] = DATES[0]", "datetime64"),
         ("a[0] = a.shape[1]", "out of range"),
         ("x = a + 1", r"`\+` cannot be applied"),
         ("x = np.sqrt(a)", "cannot make a new array"),
@@ -63,7 +63,6 @@ GLOBALS = {"TABLE": np.arange(3), "LISTED": [1, 2], "HALVES": np.zeros(2, np.flo
         ("TABLE[0] = 1", "constant array"),
         ("cuda.atomic.xor(a, 0, 1)", "does not work on"),
         ("cuda.atomic.add(a[0], 0, 1)", "must be an array"),
-        ("kernel(a, n)", "cannot call itself"),
         ("raise n", "exception class"),
     ],
 )

@@ -71,6 +71,6 @@ def test_exec_finds_the_text_that_made_the_function(run):
 
 def test_a_function_whose_text_is_gone_is_a_compile_error(run):
     namespace = {}
-    exec(" ".join(["def", "kernel(out):", "out[0] = 12345"]), namespace)
-    with pytest.raises(CompileError, match="keep the text in a variable"):
+    exec(compile(" ".join(["def", "kernel(out):", "out[0] = 12345"]), "gone.py", "exec"), namespace)
+    with pytest.raises(CompileError, match="cannot find the source of `kernel`"):
         run(namespace["kernel"], 1, 1, np.zeros(1))

@@ -329,7 +329,9 @@ def function(name):
             return NOT_SUPPORTED
         return 0
 
-    return Function(call)
+    # cuda-core frees its streams as Python exits, after this module's objects have gone.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(callback := Function(call)))
+    return callback
 
 
 @Function

@@ -212,6 +212,11 @@ class _Writer:
                 with self.under("if", f"{passes} > 20"):
                     self.line("break")
 
+    def idiom_loaded_start(self):
+        start = self.declare(self.fresh("start"), f"table[g & 63] + {self.pick(0, 9)}")
+        with self.loop() as k:
+            self.line(f"a = {self.wrapped(f'a * 3 + table[{start} + {k}]')}")
+
     def idiom_window(self):
         radius, size = self.pick(1, 2, 3), self.pick("n", "n - m", "50")
         centre = self.pick("g", "g", "g + big", "g * 2 - d")

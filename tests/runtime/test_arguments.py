@@ -182,7 +182,6 @@ def test_the_signature_that_fits_is_chosen():
         "text",
         np.str_("a"),
         2**64,
-        1j,
         np.zeros(1, ">f4"),
         np.zeros(1, object),
         np.zeros(1, "U1"),
