@@ -6,6 +6,7 @@ Times are CPU seconds. Ours are everything that is not nvcc's, so they include L
 from __future__ import annotations
 
 import argparse
+import gc
 import math
 import resource
 import statistics
@@ -70,6 +71,7 @@ def timing(times: Times) -> Iterator[None]:
 
 def measure(source: str, launches: Sequence[Launch]) -> Times:
     times = Times()
+    gc.collect()  # What the last kernel left is not this one's to pay for.
     with timing(times):
         module = lanewise.load(source=source)
     times.importing = times.ours
@@ -121,7 +123,7 @@ def files() -> None:
 
 
 def growth(shape: str, sizes: Sequence[int]) -> None:
-    each = (generated(shape, 40).instructions - generated(shape, 20).instructions) / 20
+    each = (generated(shape, 128).instructions - generated(shape, 64).instructions) / 64
     rows = []
     for size in sizes:
         rows.append(generated(shape, math.ceil(size / each)))
