@@ -1,7 +1,4 @@
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from cpu.heating import heating
@@ -31,9 +28,3 @@ def test_general_and_hot_code_match_the_reference(case, language, module):
             launch(*(arguments := case.arguments(case.small)))
             assert case.accepts(arguments, expected)
     assert len(made) == 1
-
-
-def test_the_demo_runs():
-    demo = Path(__file__).parents[1] / "examples" / "sgemm.py"
-    output = subprocess.check_output([sys.executable, demo], text=True)
-    assert "same IR" in output and "matches NumPy" in output

@@ -7,6 +7,7 @@ import pytest
 
 from lanewise import cuda
 from lanewise.errors import CompileError, KernelError
+from lanewise.frontend.python import expressions
 from tests.frontend.support import defined, per_thread
 
 GLOBALS = {"TABLE": np.arange(3), "LISTED": [1, 2], "DATES": np.zeros(2, "M8[s]")}
@@ -136,3 +137,16 @@ def test_print(run, capfd):
     run(kernel, 1, 2, np.float32(0.5))
     line = "100% -3 0.500000 18446744073709551615 True (1, (2.000000,)) (1, 0, 0)"
     assert capfd.readouterr().out == f"{line}\n1-2!\n\n"
+
+
+def test_a_kernel_that_inlining_makes_too_large_is_refused(translated, monkeypatch):
+    monkeypatch.setattr(expressions, "MAX_EXPRESSIONS", 2000)
+    helpers = "".join(f"def f{n + 1}(v): return f{n}(f{n}(v))\n" for n in range(40))
+    kernel = defined(f"def f0(v): return v * v\n{helpers}def kernel(n): print(f40(n))")
+    with pytest.raises(CompileError, match="over 2,000 expressions"):
+        translated(kernel, 1)
+
+
+def test_a_tuple_that_keeps_doubling_is_refused(translated):
+    with pytest.raises(CompileError, match="a tuple of over"):
+        translated(defined("def kernel(n):\n    t = (n,)\n" + "    t = t + t\n" * 60), 1)

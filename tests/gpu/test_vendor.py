@@ -26,6 +26,12 @@ extern "C" __global__ void in_memory(const float* x, float* out, int rows, int c
 extern "C" __global__ void votes(const float* x, float* out, int rows, int columns) {
     if (x[threadIdx.x] > rows) out[threadIdx.x] = __popc(__activemask());
 }
+extern "C" __global__ void by_parity(const float* x, float* out, int rows, int columns) {
+    float sum = 0;
+    if (threadIdx.x % 2) for (int r = 0; r < rows; ++r) sum += x[r * columns];
+    else for (int c = 0; c < columns; ++c) sum *= x[c];
+    out[threadIdx.x] = sum;
+}
 extern "C" __global__ void timed(long long* out) { out[0] = clock64(); }
 extern "C" __global__ void textured(cudaTextureObject_t image, float* out) {
     out[threadIdx.x] = tex1Dfetch<float>(image, threadIdx.x);
@@ -56,9 +62,10 @@ def compared(monkeypatch):
     return compare
 
 
+@pytest.mark.parametrize("name", ["nested", "by_parity"])
 @pytest.mark.parametrize("size", [(37, 101), (2, 3), (0, 5)])
-def test_the_estimate_is_near_the_counted_work_however_a_loop_is_unrolled(size, compared):
-    *codes, geometry, accepted = compared("nested", *arguments(*size))
+def test_the_estimate_is_near_the_counted_work_however_a_loop_is_unrolled(name, size, compared):
+    *codes, geometry, accepted = compared(name, *arguments(*size))
     parameters = vendor.parameters_of(tuple(accepted.values()))
     for code in codes:
         passed = code.interface.passed(parameters, geometry.grid)

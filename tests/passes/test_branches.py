@@ -1,9 +1,9 @@
 """The passes on branches fire where they should, and only there. See `marked`."""
 
-from passes.marked import for_gpu, marked
+from passes.marked import arguments, for_gpu, marked
 
 from lanewise import cuda, warp
-from lanewise.types import float32, int32
+from lanewise.types import float32, int32, uint32
 
 
 @marked
@@ -100,3 +100,24 @@ def test_twin_loops_with_votes_stay_apart(x, out, counts, n):
         for k in range(n):
             total += warp.sum(x[i + k + 100])
     out[i] = total
+
+
+@for_gpu
+def test_a_full_tile_is_not_merged_with_the_tail_again(x, out, counts, n):
+    i = cuda.grid(1)
+    for _ in range(4):  # +interior -twins
+        if i >= n * 20:
+            return
+        out[i] = -x[i]
+        i += 64
+
+
+def test_a_direction_is_chosen_before_the_loop():
+    @cuda.jit
+    def kernel(x, out, counts, n):
+        i = cuda.grid(1)
+        for k in range(n):
+            out[i] += x[uint32(i + (k if i % 2 else n - k))]
+
+    before, _, loop = kernel[2, 64].compile(*arguments()).ir.partition("loop")
+    assert "select" in before and "select" not in loop

@@ -212,6 +212,14 @@ class _Writer:
                 with self.under("if", f"{passes} > 20"):
                     self.line("break")
 
+    def idiom_direction(self):
+        test = self.pick("(g & 1) == 0", "(b & 2) != 0", "d > 2")
+        with self.loop() as k:
+            at = self.declare(self.fresh("at"), f"{k} + {self.pick(0, 'd', 'big')}")
+            with self.under("if", test):
+                self.line(f"{at} = {self.pick('m', 'big', 'g')} - {k} * {self.pick(1, 3, 'd')}")
+            self.line(f"a = {self.wrapped(f'a * 3 + table[{at} & 63] + {at} // 4')}")
+
     def idiom_loaded_start(self):
         start = self.declare(self.fresh("start"), f"table[g & 63] + {self.pick(0, 9)}")
         with self.loop() as k:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from ptx.support import KERNELS, line_of, module
 
+import lanewise
 from lanewise import CompileError, KernelError, LaunchError
 
 
@@ -245,3 +246,13 @@ def test_the_math_library(m):
     expected = [np.sin(v), np.cos(v), np.exp(-abs(v)), np.log(abs(v)), abs(v) ** np.float32(0.3)]
     expected += [list(map(math.erf, v)), np.arctan2(v, 2), np.fmod(v, 3), np.tan(v), np.cbrt(v)]
     np.testing.assert_array_max_ulp(out, np.array(expected, np.float32), 4)
+
+
+def test_the_scratch_array_of_a_library_call_does_not_keep_it_in_a_loop():
+    source = """__global__ void k(const double* x, double* out, int n) {
+        for (int i = 0; i < n; ++i) out[i * 32 + threadIdx.x] = cos(x[threadIdx.x]) * i; }"""
+    x, out = np.geomspace(1e-3, 1e200, 32), np.zeros((3, 32))
+    launch = lanewise.load(source=source)["k"][1, 32]
+    launch(x, out, 3)
+    np.testing.assert_allclose(out, np.outer(range(3), np.cos(x)), rtol=1e-14)
+    assert "fma" not in launch.compile(x, out, 3, target="sm_90").ir.rpartition(" loop ")[2]

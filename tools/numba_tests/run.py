@@ -64,7 +64,7 @@ def summarize(outcomes: dict[str, str]) -> None:
     counts = Counter[str]()
     for test, text in sorted(outcomes.items()):
         outcome, _, why = text.partition(": ")
-        reason = outcome == "failed" and reason_to_leave_out(test)
+        reason = reason_to_leave_out(test)
         counts[f"left out: {reason}" if reason else outcome] += 1
         if outcome == "failed" and not reason:
             print(test, why)

@@ -16,6 +16,7 @@ from lanewise.passes.accumulators import promote_accumulators
 from lanewise.passes.array_bounds import bound_by_arrays, walk_whole_arrays
 from lanewise.passes.atomics import combine_per_thread, combine_per_warp
 from lanewise.passes.carried_bounds import bound_carried
+from lanewise.passes.chosen_lines import join_chosen_lines
 from lanewise.passes.closed_forms import close_counters
 from lanewise.passes.code_motion import place_pure_ops
 from lanewise.passes.counted_loops import count_loops
@@ -64,6 +65,7 @@ PASSES: tuple[Pass, ...] = (
     merge_twin_arms,
     # Before anything leaves a loop, so that it leaves each copy as if the source had spelled both.
     unswitch,
+    join_chosen_lines,
     # Private memory. Unrolling makes the indices constant that an array in registers needs.
     unroll,
     store_in_arms,

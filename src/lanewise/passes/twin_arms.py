@@ -102,7 +102,7 @@ class _Merger:
         if len(steps[0]) != len(steps[1]):
             raise _Unlike
         for x, y in zip(*steps, strict=True):
-            if _kind(x) != _kind(y):
+            if _kind(x) != _kind(y) or _loses_its_count(x, y):
                 raise _Unlike
             operands = [self.value(*pair) for pair in zip(x.operands, y.operands, strict=True)]
             if x.opcode is not ops.YIELD:
@@ -177,6 +177,11 @@ class _Merger:
             picking = 1 + 2 * (a in self.inside or b in self.inside)
             self.costs[a, b] = self.cost_of_match(match) if match else picking
         return self.costs[a, b]
+
+
+def _loses_its_count(a: Op, b: Op) -> bool:
+    """A loop with a constant count would unroll, which may be why it has an arm of its own."""
+    return a.opcode is ops.LOOP and (a.operands[0].number is None) != (b.operands[0].number is None)
 
 
 def _kind(op: Op) -> object:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import Enum, auto
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -14,6 +14,7 @@ import llvmlite.binding as llvm
 from lanewise.backend.llvm import pipeline
 from lanewise.cache import cached
 
+_LIBRARIES_PER_LINKER = 16
 _library_numbers = count()
 
 
@@ -64,8 +65,9 @@ def _machine(processor: Processor, level: int) -> Any:
     )
 
 
-@cache
-def _linker() -> Any:
+@lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
+    """A linker remembers every library that it ever loaded, and goes when its last one does."""
     _machine(this_processor(), 0)
     return llvm.create_lljit_compiler(use_jit_link=True)
 
@@ -104,4 +106,5 @@ def load(code: bytes, names: Sequence[str]) -> Any:
     library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
     for name in names:
         library.export_symbol(name)
-    return library.link(_linker(), f"lanewise{next(_library_numbers)}")
+    number = next(_library_numbers)
+    return library.link(_linker(number // _LIBRARIES_PER_LINKER), f"lanewise{number}")

@@ -25,7 +25,7 @@ def optimize(module: Any, machine: Any, level: int, unroll: bool, pack: bool = F
     tuning.loop_vectorization = tuning.loop_interleaving = False
     tuning.loop_unrolling, tuning.slp_vectorization = unroll, pack
     builder = llvm.create_pass_builder(machine, tuning)
-    builder.getModulePassManager().run(module, builder)
+    _run_once(builder.getModulePassManager(), module, builder)
 
 
 def clean_up(module: Any, machine: Any) -> None:
@@ -34,4 +34,12 @@ def clean_up(module: Any, machine: Any) -> None:
     passes.add_simplify_cfg_pass()
     passes.add_instruction_combine_pass()
     passes.add_simplify_cfg_pass()
-    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options())
+    _run_once(passes, module, builder)
+
+
+def _run_once(passes: Any, module: Any, builder: Any) -> None:
+    passes.run(module, builder)
+    # llvmlite never frees a pass manager: an empty method of its first base hides this one.
+    llvm.NewPassManager._dispose(passes)
+    passes.detach()

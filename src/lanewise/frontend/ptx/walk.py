@@ -21,10 +21,11 @@ from lanewise.frontend.ptx.verbatim import execute_or_keep
 from lanewise.ir import ops
 from lanewise.ir.builder import loop_region
 from lanewise.ir.nodes import FALSE, TRUE, Op, Region, Value, constant, is_undefined, undefined
-from lanewise.ir.types import BOOL, I64
+from lanewise.ir.types import BOOL, I32, I64
 
 MAX_INSTRUCTIONS = 1_000_000
 """Once calls are inlined."""
+_MAX_FORGOTTEN_BYTES = 64
 
 _Needed = Callable[[Register, int], bool]
 """Whether the lanes of an arm, given by its number, may yet read a register."""
@@ -297,12 +298,22 @@ class Walk:
             raise Unmodelled(problem, "Call it by its name.", where)
         if len(arguments) != len(callee.parameters):
             raise s.malformed(f"`{callee.name}` takes {len(callee.parameters)} arguments")
+        self.forget_locals(s, callee)
         with self.machine.scope() as changes:
             results = Walk(self.machine, self.program, callee, self).run(s, arguments)
         self.builder.location = where
         if EXITED in changes:
             self.machine.assign(EXITED, changes[EXITED])
         return results
+
+    def forget_locals(self, s: Step, callee: Function) -> None:
+        """Otherwise a loop would carry what one call leaves in a small array to the next call."""
+        for variable in () if self.machine.checks else callee.variables:
+            if "__local_depot" in variable.name and variable.size <= _MAX_FORGOTTEN_BYTES:
+                word = I64 if variable.alignment >= I64.size else I32
+                for offset in range(0, variable.size - word.size + 1, word.size):
+                    address = s.op(ops.ADD, s.read(variable, I64), offset)
+                    s.store("local", address, undefined(word))
 
 
 def _sizes(holders: Sequence[Operand]) -> list[int]:

@@ -61,6 +61,8 @@ class Emitter(Builder):
         """Whether `assert` and `raise` act."""
         self.grid_arrivals: Term | None = None
         """The count that a barrier for the whole grid keeps."""
+        self.expressions = 0
+        """How many have been translated."""
         self.calls: tuple[CallSite, ...] = ()
         """The calls being translated, outermost first."""
         self.loop_forms: dict[Hashable, dict[str, Term]] = {}

@@ -18,6 +18,8 @@ from lanewise.frontend.python.terms import NONE, Compound, Term, boolean, descri
 from lanewise.ir.nodes import FALSE, TRUE, Value
 from lanewise.ir.types import BOOL
 
+MAX_EXPRESSIONS = 200_000
+
 _USE_A_LOOP = "Write a `for` loop over a tuple or a `cuda.local.array`."
 _USE_A_TUPLE = "Use a tuple or a `cuda.local.array`."
 _RETURN_A_TUPLE = "Return the value, or store it in an array."
@@ -86,6 +88,10 @@ class Expressions(ABC):
         """Keeps track of whether the result is None."""
         outer = self.emit.location
         self.locate(node)
+        self.emit.expressions += 1
+        if self.emit.expressions > MAX_EXPRESSIONS:
+            problem = f"with its calls inlined, the kernel has over {MAX_EXPRESSIONS:,} expressions"
+            raise CompileError(problem, "Use loops, or split it into several kernels.")
         term = self._evaluate(node)
         self.emit.location = outer
         return term

@@ -36,6 +36,7 @@ from lanewise.ir.ops import Opcode
 Binary = Callable[[Emitter, Scalar, Scalar], Scalar]
 
 _LARGEST_UNROLLED_EXPONENT = 1 << 16
+_MAX_JOINED_ITEMS = 1 << 16
 
 
 def _operand(term: Term, symbol: str) -> Scalar:
@@ -197,6 +198,9 @@ def _on_complex(emit: Emitter, operator: type[ast.operator], a: Term, b: Term) -
 
 def binary(emit: Emitter, operator: type[ast.operator], a: Term, b: Term) -> Term:
     if operator is ast.Add and isinstance(a, tuple) and isinstance(b, tuple):
+        if len(a) + len(b) > _MAX_JOINED_ITEMS:
+            problem = f"this makes a tuple of over {_MAX_JOINED_ITEMS:,} items"
+            raise CompileError(problem, "Use a `cuda.local.array`.")
         return (*a, *b)
     if (is_complex(a) or is_complex(b)) and operator in _ON_COMPLEX:
         return _on_complex(emit, operator, a, b)
