@@ -203,7 +203,7 @@ def weigh_pairs(bench: Bench, folder: str, chosen: Sequence[Pair]) -> None:
             print(f"{f'{language}, geometric mean':45}{cliff:7.2f}{gain:21.2f}")
 
 
-def time_pairs(chosen: Sequence[Pair], seconds: float = 0.15) -> None:
+def time_pairs(chosen: Sequence[Pair], seconds: float = 1.5) -> None:
     """The least time of each spelling on one thread, taken in turns."""
     print(f"\n{'on the CPU, ms':35}{'good':>10}{'cliff':>10}{'ratio':>7}")
     for pair in chosen:

@@ -101,6 +101,8 @@ class _Writer:
             _under(f"if {index} < 350:", f"a += table[max({index}, -9)]"),
             [f"a += table[min(max({index}, 0), {TABLE - 1})]"],
             [f"a += table[table[({index}) % 300]]"],
+            [f"a += table[int(({index}) * {self.pick(0.3, -0.7, 3e7, 1e18)}) % 500]"],
+            [f"a += int(float32(a) * 0.6) + int(table[t] * {self.pick(0.5, 2e7, 1e19)})"],
             _under("if x < h and y < w:", "a += image[x, y]"),
         )
 

@@ -1,6 +1,6 @@
 """The passes on loops fire where they should, and only there. See `marked`."""
 
-from passes.marked import for_gpu, marked
+from passes.marked import arguments, for_gpu, marked
 
 from lanewise import cuda, warp
 from lanewise.types import float32, int32
@@ -176,3 +176,22 @@ def test_a_hash_is_carried_in_32_bits(x, out, counts, n):
         h = (h * 1664525 + 12345) % 2**32  # +narrow
         h ^= h >> 13
     out[cuda.grid(1)] = h
+
+
+def test_values_that_start_alike_and_go_on_alike_are_carried_once():
+    @cuda.jit
+    def kernel(x, out, counts, n):
+        total = last = other = 0.0
+        for k in range(n):
+            other = last
+            total = last = total * 0.5 + x[k]
+        out[0], out[1], out[2] = total, last, other
+
+    x, out, *rest = arguments()
+    kernel[1, 1](x, out, *rest)
+    sums = [sum(x[k] / 2 ** (end - k) for k in range(end + 1)) for end in (4, 4, 3)]
+    assert out[:3].tolist() == sums
+    (head,) = (
+        line for line in kernel[1, 1].compile(x, out, *rest).ir.split("\n") if "loop" in line
+    )
+    assert head.count("0.0:f64") == 2

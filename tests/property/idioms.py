@@ -343,6 +343,12 @@ class _Writer:
             if self.has_votes:
                 self.work(0)
 
+    def idiom_planes(self):
+        plane = f"(d * {self.pick('m', 'big')})"
+        with self.counting(k := self.fresh("k"), 0, self.pick("m * d * 2", "34"), 1, "<"):
+            at = f"({k} % d + {k} // d * 5 + {k} {self.pick('//', '%')} {plane}) & 63"
+            self.line(f"a = {self.wrapped(f'a * 3 + table[{at}]')}")
+
     def idiom_twins(self):
         count, same = self.pick("m", "4"), self.rng.random() < 0.7
         for keyword, head, array, factor in ("if", "(b & 1) == 0", "x", 3), ("else", "", "out", 5):

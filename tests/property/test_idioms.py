@@ -89,7 +89,7 @@ def test_optimized_code_agrees_with_the_interpreter(seed, language):
 
 def test_the_idioms_reach_every_pass():
     unfired = {step.__name__ for step in PASSES}
-    for seed in range(400):
+    for seed in range(600):
         case = generate(seed, "python")
         kernel = kernel_of(case, "python")
         optimized_for_gpu(kernel, case.arguments(0), lambda name, _: unfired.discard(name))

@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from property.mutation import mutated
 from property.oracle import seeds
 from ptx.support import HEADER, kernel, module, ptx
 
@@ -157,16 +158,6 @@ def pieces_of_real_ptx():
             yield from (entry.sub("", text) + x for x in entry.findall(text) if len(x) < 4000)
         else:
             yield from (HEADER + x for x in entry.findall(text) if len(x) < 9000)
-
-
-def mutated(text, rng):
-    words = re.findall(r"\s+|[%.$]?\w+|.", text)
-    solid = [n for n, word in enumerate(words) if word.strip()]
-    for at in rng.sample(solid[len(solid) // 2 * rng.randrange(2) :], rng.choice([1, 1, 2, 4])):
-        alike = [words[n] for n in rng.sample(solid, 30) if words[n][:1] == words[at][:1]]
-        odd = ["", "_", "0", "-1", "1.5", "0f7FC00000", "9" * 19, "{}", "[0]", "!", "|", "@"]
-        words[at] = rng.choice([*alike[:8], words[rng.choice(solid)], rng.choice(odd)])
-    return "".join(words)
 
 
 def imported(text, target):

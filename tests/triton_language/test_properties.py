@@ -1,7 +1,10 @@
 """Generated kernels do on the CPU what their source does on NumPy, in each of their forms."""
 
+import random
+
 import numpy as np
 import pytest
+from property.mutation import mutated
 from property.oracle import seeds
 from triton._C.libtriton import ir
 from triton_language import model
@@ -9,7 +12,7 @@ from triton_language.generators import Mixture, Routed
 
 import lanewise
 from lanewise.backend.triton import to_ttir
-from lanewise.frontend.triton import translate
+from lanewise.frontend.triton import syntax, translate
 from lanewise.ir.verifier import verify
 from lanewise.passes.tiles import forms
 from lanewise.passes.tiles.facts import assume
@@ -60,3 +63,16 @@ def test_a_mixture_of_ops_survives_the_way_back_to_triton(seed, tmp_path):
 @pytest.mark.parametrize("seed", seeds(quick=3))
 def test_every_form_of_routed_products_gives_the_same(seed, tmp_path):
     assert_forms_agree(Routed(seed), tmp_path)
+
+
+@pytest.mark.parametrize("seed", seeds(quick=2))
+def test_mutated_ttir_parses_or_is_refused(seed):
+    case, rng, refused = Mixture(seed), random.Random(seed), 0
+    function = internals.Function(model.jitted(case.source), None)
+    ttir = function.source(function.bind(shown(case.arguments()), {})).ttir()
+    for _ in range(60):
+        try:
+            syntax.parse(mutated(ttir, rng))
+        except lanewise.CompileError:
+            refused += 1
+    assert refused

@@ -18,7 +18,7 @@ class Aliasing:
     def __init__(self, kernel: Kernel) -> None:
         self._inputs: dict[Value, list[Value]] = defaultdict(list)
         self._origins: dict[Value, set[Origin]] = {}
-        for op in kernel.body.walk():
+        for op in kernel.whole_body.walk():
             self._link(op)
 
     def _link(self, op: Op) -> None:

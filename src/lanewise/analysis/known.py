@@ -27,7 +27,7 @@ class Known:
     @cached_property
     def by_opcode(self) -> dict[ops.Opcode, list[Op]]:
         found: dict[ops.Opcode, list[Op]] = defaultdict(list)
-        for op in self.kernel.body.walk():
+        for op in self.kernel.whole_body.walk():
             found[op.opcode].append(op)
         return found
 

@@ -53,7 +53,7 @@ def segments(known: Known) -> Iterator[Segment]:
     locations = {op.attribute: op.location for op in known.by_opcode[ops.ALLOC]}
     accesses: dict[Allocation, list[Access]] = defaultdict(list)
     escaped = set()
-    for op in known.kernel.body.walk() if arrays else ():
+    for op in known.kernel.whole_body.walk() if arrays else ():
         for position, operand in enumerate(op.operands):
             if operand not in arrays:
                 continue

@@ -20,7 +20,7 @@ class Ranges:
         self._narrowed: dict[Op, dict[Value, Interval]] = {}
         self._entering: dict[Value, Interval] = {}
         self.sums = self._prover.sums
-        self._region(kernel.body)
+        self._region(kernel.whole_body)
 
     def __getitem__(self, value: Value) -> Interval:
         if value.number is not None:

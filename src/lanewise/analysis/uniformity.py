@@ -34,7 +34,7 @@ class Uniformity:
         self._in_warp = Spread(kernel.warp_size, (0,) * kernel.warp_size)
         self._in_block = self._in_warp._replace(same_in_block=True)
         self._spreads: dict[Value, Spread] = {}
-        self._region(kernel.body)
+        self._region(kernel.whole_body)
 
     def __getitem__(self, value: Value) -> Spread:
         if value not in self._spreads and isinstance(value.number, int):

@@ -162,6 +162,12 @@ class Kernel:
     """If not, the optimizer first drops the bounds checks, and so learns nothing from them."""
 
     @property
+    def whole_body(self) -> Region:
+        """For analyses, which would draw wrong conclusions from a body that is being rebuilt."""
+        assert self.body.ops and self.body.ops[-1].opcode is ops.YIELD, "analysed during an edit"
+        return self.body
+
+    @property
     def threads(self) -> int:
         return min(self.block[0] * self.block[1] * self.block[2], MAX_BLOCK_THREADS)
 

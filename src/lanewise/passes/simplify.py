@@ -241,9 +241,13 @@ class _Simplifier:
             return initial
         old, body = op.regions[0], op.regions[0].twin()
         carried = body.arguments[1:]
+        # Values that start alike and go on alike are one.
+        alike: dict[tuple[Value, ...], Value] = {}
         for slot, (before, after) in enumerate(zip(old.arguments[1:], old.yielded, strict=True)):
             if after is before or self.renamed.get(after, after) is initial[slot]:
                 carried[slot] = initial[slot]
+            else:
+                carried[slot] = alike.setdefault((initial[slot], after), carried[slot])
         self.renamed.update(zip(old.arguments, [body.arguments[0], *carried], strict=True))
         self.memory.note_loop(op)
         self.loop_depth += 1
@@ -263,7 +267,9 @@ class _Simplifier:
         ways_out += [body.yielded] * (count.number != ops.FOREVER)
         ways_out += [initial] * (self.prover.interval(count).low <= 0)
         inner = {*body.arguments, *(result for made in body.ops for result in made.results)}
+        alike.clear()
         for slot, given in enumerate(zip(*ways_out, strict=True)):
+            results[slot] = alike.setdefault(given, results[slot])
             choices = {value for value in given if not is_undefined(value)}
             if len(choices) == 1 and inner.isdisjoint(choices):
                 results[slot] = choices.pop()

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from lanewise.backend.cpu.lanes import Lanes
 from lanewise.backend.cpu.wrapping import any_outside, doubtful_indices, may_wrap, true_picker
-from lanewise.backend.llvm.writer import Operand
+from lanewise.backend.llvm.writer import Operand, i64
 from lanewise.ir.nodes import Op, Value
+
+_MAX_SHIFT = 1 << 20
 
 
 def emit_check(lanes: Lanes, op: Op) -> None:
@@ -23,7 +25,29 @@ def emit_check(lanes: Lanes, op: Op) -> None:
                 lanes.frame.fault(op, lane, *own)
 
 
+def _element_may_be_outside(lanes: Lanes, offset: Value, extent: Value) -> Operand | None:
+    """For an offset in bytes that is a multiple of a 32-bit index, this compares that index."""
+    f, spreads = lanes.f, lanes.spreads
+    form = spreads.ranges.exact(offset)
+    if not spreads[offset].varying or not spreads[extent].uniform or len(form.terms) != 1:
+        return None
+    ((index, size),) = form.terms.items()
+    if size <= 0 or index not in lanes.held or spreads.ranges[extent].low < 0:
+        return None
+    shift, within = divmod(form.constant, size)
+    if not lanes.fits_32_bits(index) or abs(shift) >= _MAX_SHIFT:
+        return None
+    room = f.binary("add", lanes.scalar(extent), size - 1 - within)
+    # A sum that wraps around lands past this limit.
+    limit = f.intrinsic("umin", f.binary("udiv", room, size), i64(2**31 - _MAX_SHIFT))
+    shifted = f.binary("add", lanes.vector(index, "i32"), shift)
+    outside = f.compare("uge", shifted, f.splat(f.resize(limit, "i32"), lanes.width))
+    return lanes.any(lanes.among_active(lanes.to_bits(outside)))
+
+
 def _may_be_outside(lanes: Lanes, index: Value, extent: Value) -> Operand:
+    if alarm := _element_may_be_outside(lanes, index, extent):
+        return alarm
     if lanes.spreads[index].varying or not lanes.spreads[extent].uniform:
         narrow = lanes.fits_32_bits(index) and lanes.fits_32_bits(extent)
         sides = map(lanes.low_halves if narrow else lanes.vector, (index, extent))

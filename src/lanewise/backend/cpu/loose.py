@@ -32,7 +32,7 @@ class Looseness:
         """The indices that may be wrong in an op's first operand, each with its factor there."""
         sources: dict[Value, set[Value]] = {}
         spoiled = set[Value]()
-        for op in known.kernel.body.walk():
+        for op in known.kernel.whole_body.walk():
             used = [sources.get(operand, set()) for operand in op.operands]
             if self._may_wrap(op):
                 self.indices.add(op.result)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from lanewise.errors import NOWHERE, Location
+from lanewise.errors import NOWHERE, CompileError, Location
 
 _Item = TypeVar("_Item")
 
@@ -45,7 +45,11 @@ class Operation:
 
 
 def parse(text: str) -> Operation:
-    return _Parser(_ALIAS.sub("", text), dict(_ALIAS.findall(text))).operation()
+    try:
+        return _Parser(_ALIAS.sub("", text), dict(_ALIAS.findall(text))).operation()
+    except (LookupError, ValueError, RecursionError) as error:
+        problem = f"Triton's IR is in a form that cannot be read ({error!r})"
+        raise CompileError(problem, "Use a supported release of Triton.") from None
 
 
 def unquoted(string: str) -> str:
@@ -117,17 +121,21 @@ class _Parser:
         results = []
         while self.next.startswith("%"):
             name = self.take()
-            results += (
-                [f"{name}#{n}" for n in range(int(self.take()))] if self.accept(":") else [name]
-            )
+            if not self.accept(":"):
+                results.append(name)
+            elif (count := int(self.take())) < len(self.tokens):
+                results += [f"{name}#{n}" for n in range(count)]
+            else:
+                raise ValueError(f"{count} results")
             self.take()
         name = unquoted(self.take())
         operands, successors = self.listed("(", self.take), self.listed("[", self.take)
-        properties = self.listed("<", lambda: dict(self.listed("{", self.entry))) or [{}]
+        properties = dict(self.listed("{", self.entry)) if self.accept("<") else {}
+        self.accept(">")
         regions, hints = self.listed("(", self.region), dict(self.listed("{", self.entry))
         self.take(), self.group(), self.take()
         types = self.listed("(", self.type) if self.next == "(" else [self.type()]
-        parts = results, operands, successors, properties[0], regions, hints, types
+        parts = results, operands, successors, properties, regions, hints, types
         return Operation(name, *parts, self.location())
 
     def argument(self) -> tuple[str, str]:

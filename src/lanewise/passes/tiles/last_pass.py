@@ -20,7 +20,7 @@ from lanewise.ir.expression import Expr, apply, select
 from lanewise.ir.nodes import TRUE, Kernel, Op, Value
 from lanewise.ir.tiles import Spelling
 from lanewise.ir.types import I32, I64
-from lanewise.passes.editing import rewrite, substitute
+from lanewise.passes.editing import rewrite_loops, substitute
 from lanewise.passes.tiles.editing import has_dot, is_plain_loop
 
 _NOT_PIPELINED = Spelling("scf.for", hints=(("tt.num_stages", "1 : i32"),))
@@ -72,7 +72,7 @@ def peel_masks(kernel: Kernel, known: Known) -> bool:
             kernel.remark(op.location, "peel", message)
         return True
 
-    return rewrite(kernel.body, ops.LOOP, edit)
+    return rewrite_loops(kernel.body, edit)
 
 
 def _sides(known: Known, loop: Op, op: Op) -> tuple[_Span, _Span] | None:

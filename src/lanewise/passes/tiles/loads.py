@@ -12,7 +12,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import I64
-from lanewise.passes.editing import rewrite
+from lanewise.passes.editing import rewrite_loops
 from lanewise.passes.tiles.editing import restrict
 
 
@@ -36,7 +36,7 @@ def hoist_loads(kernel: Kernel, known: Known) -> bool:
         builder.region.ops += [loop] if hoisted else []
         return bool(hoisted)
 
-    return rewrite(kernel.body, ops.LOOP, edit)
+    return rewrite_loops(kernel.body, edit)
 
 
 def _may_change(known: Known, op: Op, load: Op) -> bool:

@@ -10,6 +10,7 @@ from lanewise.backend.cpu import CpuCode, copy_of
 from lanewise.backend.cpu.code import MachineCode, generate, lower
 from lanewise.backend.cpu.frame import Plan
 from lanewise.backend.cpu.hot.axes import swap_axes
+from lanewise.backend.cpu.hot.conversions import narrow_conversions
 from lanewise.backend.cpu.hot.enumeration import enumerate_checks
 from lanewise.backend.cpu.hot.late_checks import check_before_loops, check_before_wrapping
 from lanewise.backend.cpu.hot.locality import add_prefetches, interchange_loops, stream_stores
@@ -29,6 +30,7 @@ from lanewise.passes.closed_forms import close_counters
 from lanewise.passes.code_motion import place_pure_ops
 from lanewise.passes.counted_loops import count_loops
 from lanewise.passes.dead_code import remove_dead_code
+from lanewise.passes.dead_stores import drop_dead_stores
 from lanewise.passes.invariant_accesses import hoist_invariants
 from lanewise.passes.registers import arrays_to_registers
 
@@ -54,7 +56,7 @@ def compile_hot(code: CpuCode, launches: Sequence[Launch]) -> HotCode:
         _specialize(kernel, launches)
         swapped = swap_axes(Probe(kernel, launch))
         set_width(kernel, choose_width(kernel, processor, Probe(kernel, launch)))
-        _run(kernel, check_before_loops)
+        _run(kernel, narrow_conversions, check_before_loops)
     lower(kernel)
     # From here on nothing is simplified, which would turn these branches back into choices.
     if check_before_wrapping(kernel, KnownOnCpu(kernel)):
@@ -80,7 +82,7 @@ def _specialize(kernel: Kernel, launches: Sequence[Launch]) -> None:
     tidy(kernel)
     # Constant sizes and fewer checks give these new work.
     _run(kernel, unroll_short_loops, enumerate_checks)
-    _run(kernel, arrays_to_registers, hoist_invariants, promote_accumulators)
+    _run(kernel, arrays_to_registers, hoist_invariants, promote_accumulators, drop_dead_stores)
 
 
 def _run(kernel: Kernel, *passes: Callable[[Kernel, Known], bool]) -> bool:

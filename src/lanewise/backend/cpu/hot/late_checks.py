@@ -19,7 +19,7 @@ from lanewise.passes.editing import is_plain, rewrite_loops, substitute
 _STEPS = Interval(-(2**40), 2**40)
 
 
-def _unwrapped(index: Value) -> tuple[Value, Value | None]:
+def unwrapped(index: Value) -> tuple[Value, Value | None]:
     """Python's index as it was written, and the test that it is negative."""
     test, _, plain = index.made_by(ops.SELECT) or (index, index, index)
     sides = test.made_by(ops.LT)
@@ -34,7 +34,7 @@ def check_before_loops(kernel: Kernel, known: Known) -> bool:
     """
 
     def is_linear(loop: Op, check: Op) -> bool:
-        index, extent = _unwrapped(check.operands[0])[0], check.operands[1]
+        index, extent = unwrapped(check.operands[0])[0], check.operands[1]
         line = known.line(index, loop)
         if line is None or extent in known.inside(loop):
             return False
@@ -52,7 +52,7 @@ def check_before_loops(kernel: Kernel, known: Known) -> bool:
         tests = [builder.value(ops.ULT, last, constant(I64, MAX_UNPOLLED_PASSES))]
         for index, extent in (op.operands for op in checks):
             for number in constant(I64, 0), last:
-                end = value_in_pass(builder, loop, _unwrapped(index)[0], number, known)
+                end = value_in_pass(builder, loop, unwrapped(index)[0], number, known)
                 tests.append(builder.value(ops.ULT, end, extent))
         arms = Region(), Region()
         for arm in arms:
@@ -70,7 +70,7 @@ def check_before_loops(kernel: Kernel, known: Known) -> bool:
 
 def _drop_checks(loop: Op, positions: list[int]) -> None:
     body = loop.regions[0]
-    signs = (_unwrapped(body.ops[position].operands[0])[1] for position in positions)
+    signs = (unwrapped(body.ops[position].operands[0])[1] for position in positions)
     substitute(body.ops, dict.fromkeys(filter(None, signs), FALSE))
     body.ops = [op for position, op in enumerate(body.ops) if position not in positions]
 
@@ -81,14 +81,15 @@ def check_before_wrapping(kernel: Kernel, known: Known) -> bool:
     Legal: an index that passes is not negative. The ops that use the wrapped one are pure, so they
     can be computed again for the accesses that follow.
     """
+    spreads = known.uniformity
 
     def visit(region: Region, renamed: dict[Value, Value]) -> bool:
         changed, before, region.ops = False, region.ops, []
         for op in before:
             builder = Builder(region, op.location)
             changed |= any([visit(inner, renamed.copy()) for inner in op.regions])  # noqa: C419
-            if op.opcode is ops.CHECK and all(known.uniformity[x].uniform for x in op.operands):
-                (index, extent), (plain, sign) = op.operands, _unwrapped(op.operands[0])
+            if op.opcode is ops.CHECK and all(spreads[x].uniform for x in op.operands):
+                (index, extent), (plain, sign) = op.operands, unwrapped(op.operands[0])
                 if sign and index not in renamed:
                     with builder.inside(Region()) as wrapped:
                         builder.region.ops.append(op)
