@@ -8,6 +8,7 @@ could still do.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from functools import cache
 from typing import NamedTuple
 
 from lanewise.analysis.aliasing import Aliasing
@@ -39,6 +40,7 @@ def obstacles(
     kernel: Kernel, uniformity: Uniformity, splits_barrier: Callable[[Op], bool]
 ) -> Iterator[Obstacle]:
     """`splits_barrier` picks the constructs that part threads which must reach a barrier as one."""
+    splits_barrier, splits_warp = cache(splits_barrier), cache(uniformity.splits_warp)
     for op, levels in _blocking_ops(kernel.body, [], set()):
         if op.opcode.traits & Trait.WAITS_FOR_BLOCK:
             split = (level for level in levels if splits_barrier(level.op))
@@ -46,7 +48,7 @@ def obstacles(
                 yield Obstacle(op, "not every thread of the block is sure to reach this barrier")
         else:
             since = _since_mask(op, levels, kernel.warp_size)
-            split = (level for level in since if uniformity.splits_warp(level.op))
+            split = (level for level in since if splits_warp(level.op))
             if any(_hinders_warp_operation(op, level) for level in split):
                 yield Obstacle(op, "this operation's mask may name lanes that are elsewhere")
     # Threads that pass a barrier together in each pass do not wait for each other by polling.
