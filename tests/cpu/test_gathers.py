@@ -1,5 +1,7 @@
 """Indices that come from data: their checks in 32 bits, and conversions that may not fit those."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from cpu.heating import heating
@@ -43,3 +45,19 @@ def test_hot_code_converts_small_and_large_floats_alike():
             wanted = x.astype(np.int64) * 3 + table[(x * 1e-12).astype(np.int64)]
             np.testing.assert_array_equal(out, wanted)
     assert made
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", "i2", "u2", "u4", "i8"])
+def test_an_index_of_any_width_keeps_its_sign(dtype):
+    name = {1: "char", 2: "short", 4: "int", 8: "long"}[np.dtype(dtype).itemsize]
+    name = f"{'unsigned' if dtype[0] == 'u' else 'signed'} {name}"
+    source = f"""__global__ void gather(const int* table, const {name}* at, int* out) {{
+        out[threadIdx.x] = (table + 2)[at[threadIdx.x]]; }}"""
+    launch, table = lanewise.load(source=source)["gather"][1, 32], np.arange(99, dtype=np.int32)
+    at, out = np.arange(32).astype(dtype), np.zeros(32, np.int32)
+    launch(table, at, out)
+    np.testing.assert_array_equal(out, table[2:34])
+    at[5] = np.int8(-1).astype(dtype)
+    with pytest.raises(lanewise.KernelError) if dtype[0] == "u" else nullcontext():
+        launch(table, at, out)
+        assert out[5] == 1

@@ -6,6 +6,7 @@ from lanewise.backend.cpu.lanes import Lanes
 from lanewise.backend.cpu.wrapping import any_outside, doubtful_indices, may_wrap, true_picker
 from lanewise.backend.llvm.writer import Operand, i64
 from lanewise.ir.nodes import Op, Value
+from lanewise.ir.types import BOOL
 
 _MAX_SHIFT = 1 << 20
 
@@ -35,12 +36,12 @@ def _element_may_be_outside(lanes: Lanes, offset: Value, extent: Value) -> Opera
     if size <= 0 or index not in lanes.held or spreads.ranges[extent].low < 0:
         return None
     shift, within = divmod(form.constant, size)
-    if not lanes.fits_32_bits(index) or abs(shift) >= _MAX_SHIFT:
+    if index.type is BOOL or not lanes.fits_32_bits(index) or abs(shift) >= _MAX_SHIFT:
         return None
     room = f.binary("add", lanes.scalar(extent), size - 1 - within)
     # A sum that wraps around lands past this limit.
     limit = f.intrinsic("umin", f.binary("udiv", room, size), i64(2**31 - _MAX_SHIFT))
-    shifted = f.binary("add", lanes.vector(index, "i32"), shift)
+    shifted = f.binary("add", f.resize(lanes.vector(index), "i32", signed=True), shift)
     outside = f.compare("uge", shifted, f.splat(f.resize(limit, "i32"), lanes.width))
     return lanes.any(lanes.among_active(lanes.to_bits(outside)))
 
