@@ -6,7 +6,7 @@ everything that decides whether they leave has the same value as in the pass bef
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
@@ -19,6 +19,11 @@ PATIENCE_WITH_WRITERS = 1024
 
 def sources(loop: Op, values: Iterable[Value]) -> set[Value]:
     """The values within the loop from which these are computed, in this pass or an earlier one."""
+    return sources_in(loop)(values)
+
+
+def sources_in(loop: Op) -> Callable[[Iterable[Value]], set[Value]]:
+    """For many questions about one loop."""
     inputs: dict[Value, list[Value]] = {}
     for op in loop.walk():
         exits = [inner for region in op.regions for inner in (*region.breaks, region.ops[-1])]
@@ -33,13 +38,18 @@ def sources(loop: Op, values: Iterable[Value]) -> set[Value]:
                 inputs[result] = [carried]
             given = [inner.operands[position] for inner in exits]
             inputs.setdefault(result, []).extend([op.operands[0], *conditions, *given])
-    inside, found, pending = loop.defined(), set(), list(values)
-    while pending:
-        value = pending.pop()
-        if value in inside and value not in found:
-            found.add(value)
-            pending += inputs.get(value, ())
-    return found
+    inside = loop.defined()
+
+    def search(values: Iterable[Value]) -> set[Value]:
+        found, pending = set(), list(values)
+        while pending:
+            value = pending.pop()
+            if value in inside and value not in found:
+                found.add(value)
+                pending += inputs.get(value, ())
+        return found
+
+    return search
 
 
 def watched(loop: Op) -> set[Value]:

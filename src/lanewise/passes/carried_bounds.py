@@ -35,13 +35,11 @@ def bound_carried(kernel: Kernel, known: Known) -> bool:
         for slot, value in enumerate(loop.regions[0].arguments[1:])
         if value.type in (I32, I64) and value.bounds is None
     ]
-    guessed = {value: (loop, slot) for value, loop, slot in slots}
-    for value, (loop, slot) in list(guessed.items()):
-        value.bounds = _counted(loop, slot, known)
-        if value.bounds:
-            del guessed[value]
-        else:
-            value.bounds = _GUESSES[0]
+    # All of these come before any guess, which `known` would take for a fact.
+    counted = {value: _counted(loop, slot, known) for value, loop, slot in slots}
+    guessed = {value: (loop, slot) for value, loop, slot in slots if not counted[value]}
+    for value, bounds in counted.items():
+        value.bounds = bounds or _GUESSES[0]
     for _ in range(_MAX_ROUNDS if guessed else 0):
         if not _weaken(guessed, Ranges(kernel)):
             break

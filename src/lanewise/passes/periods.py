@@ -18,7 +18,7 @@ from lanewise.analysis.trip_counts import simulate
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, loop_region
 from lanewise.ir.nodes import Kernel, Op, Value, constant
-from lanewise.ir.polling import sources
+from lanewise.ir.polling import sources, sources_in
 from lanewise.ir.types import I64, LOCAL
 from lanewise.passes.editing import copy_pass, rewrite_loops, run_of_passes, size
 
@@ -31,6 +31,8 @@ MAX_SIZE = 160
 def unroll_by_period(kernel: Kernel, known: Known) -> bool:
     def edit(builder: Builder, loop: Op) -> bool:
         count, body = loop.operands[0], loop.regions[0]
+        if 2 * size(loop) > MAX_SIZE_FOR_ARRAYS:
+            return False
         places = [x for op in body.walk() for x in op.operands if x.type is LOCAL]
         tests = [op.operands[0] for op in body.walk() if op.opcode in (ops.IF, ops.SELECT)]
         divisions = [op.result for op in body.walk() if op.opcode in (ops.FLOORDIV, ops.FLOORMOD)]
@@ -73,9 +75,11 @@ def _periods(loop: Op, needed: set[Value], known: Known) -> Iterator[int]:
 def _cycles(loop: Op, needed: set[Value]) -> dict[int, int]:
     """The carried values that come back to where they began, each with after how many passes."""
     found, carried = {}, loop.regions[0].arguments[1:]
+    sources_of = None if needed.isdisjoint(carried) else sources_in(loop)
     for slot, value in enumerate(carried):
-        state = [x for x in carried if x in sources(loop, [value])] if value in needed else []
-        if state and loop.regions[0].arguments[0] not in sources(loop, state):
+        behind = sources_of([value]) if sources_of and value in needed else set()
+        state = [x for x in carried if x in behind]
+        if state and loop.regions[0].arguments[0] not in behind:
             first = [loop.operands[carried.index(x) + 1] for x in state]
             later = zip(range(MAX_PERIOD + 1), simulate(loop, state), strict=False)
             if period := next((n for n, values in later if n and values == first), None):
