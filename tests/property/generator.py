@@ -143,7 +143,7 @@ class _Writer:
         return self.pick(
             e,
             *[lambda: f"({e()} {operator} {e()})"] * 4,
-            lambda: f"({e()} {self.pick('<<', '>>')} ({e()} & 63))",
+            lambda: f"(int64({e()}) {self.pick('<<', '>>')} ({e()} & 63))",
             lambda: f"{self.pick('min', 'max')}({e()}, {e()})",
             lambda: f"int64({cast}({e()}))",
             lambda: f"int64({self.pick('abs', 'cuda.popc', 'cuda.clz', 'cuda.ffs')}({e()}))",
