@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -89,6 +90,10 @@ class Builder:
             yield region
         finally:
             self.region = outer
+
+    def all(self, tests: Iterable[Value]) -> Value:
+        """Whether each holds. There is at least one."""
+        return reduce(partial(self.value, ops.AND), tests)
 
     def yielding(self, *values: Value) -> Region:
         """A region that does nothing else."""

@@ -19,6 +19,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
 from lanewise.ir.types import I64, LOCAL
 from lanewise.passes.editing import (
+    arm_with_copy,
     cap_count,
     copy_pass,
     is_plain,
@@ -100,8 +101,7 @@ def walk_whole_arrays(kernel: Kernel, known: Known) -> bool:
 
 def _over_places(builder: Builder, loop: Op, first: Value, places: int) -> list[Value]:
     (count, *initial), end = loop.operands, constant(I64, places)
-    arms = Region(), Region()
-    with builder.inside(arms[0]):
+    with builder.inside(Region()) as walking:
         carried = initial
         for place in range(places):
             number = builder.value(ops.SUB, constant(I64, place), first)
@@ -111,14 +111,12 @@ def _over_places(builder: Builder, loop: Op, first: Value, places: int) -> list[
             is_on = builder.value(ops.ULT, number, builder.value(ops.MAX, count, constant(I64, 0)))
             carried = builder.branch(is_on, work, builder.yielding(*carried))
         builder.effect(ops.YIELD, *carried)
-    with builder.inside(arms[1]):
-        twin = builder.copy(loop, {})
-        twin.attribute = ops.RARE
-        builder.effect(ops.YIELD, *twin.results)
+    plain, twin = arm_with_copy(builder, loop)
+    twin.attribute = ops.RARE
     starts_inside = builder.value(ops.ULT, first, end)
     overruns = builder.value(ops.LT, builder.value(ops.SUB, end, first), count)
     return builder.branch(
-        builder.value(ops.AND, starts_inside, builder.value(ops.NOT, overruns)), *arms
+        builder.value(ops.AND, starts_inside, builder.value(ops.NOT, overruns)), walking, plain
     )
 
 

@@ -13,7 +13,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op
 from lanewise.ir.types import BOOL
-from lanewise.passes.editing import rewrite_loops, substitute
+from lanewise.passes.editing import replace_in_passes, rewrite_loops
 
 
 def join_chosen_lines(kernel: Kernel, known: Known) -> bool:
@@ -34,8 +34,7 @@ def join_chosen_lines(kernel: Kernel, known: Known) -> bool:
                 travel = head.value(ops.MUL, head.resize(body.arguments[0], type), step)
                 joined[op.result] = head.value(ops.ADD, start, travel)
         if joined:
-            substitute(body.ops, joined)
-            body.ops[:0] = head.region.ops
+            replace_in_passes(loop, head, joined)
             builder.region.ops.append(loop)
             message = "this loop's index has its direction chosen once, before it starts"
             kernel.remark(loop.location, "normalize", message)

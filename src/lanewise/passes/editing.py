@@ -157,3 +157,18 @@ def conjuncts(condition: Value, truth: bool) -> Iterator[tuple[Value, bool]]:
             yield from conjuncts(part, truth)
     else:
         yield condition, truth
+
+
+def replace_in_passes(loop: Op, head: Builder, replacements: dict[Value, Value]) -> None:
+    """Each pass starts with the ops of `head`, which compute the replacements."""
+    body = loop.regions[0]
+    substitute(body.ops, replacements)
+    body.ops[:0] = head.region.ops
+
+
+def arm_with_copy(builder: Builder, loop: Op) -> tuple[Region, Op]:
+    """An arm for a branch that gives the results of a copy of the loop, and that copy."""
+    with builder.inside(Region()) as arm:
+        twin = builder.copy(loop, {})
+        builder.effect(ops.YIELD, *twin.results)
+    return arm, twin

@@ -13,7 +13,6 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial, reduce
 from itertools import groupby
 from typing import NamedTuple
 
@@ -24,7 +23,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant, leaves
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import BOOL, I64
-from lanewise.passes.editing import conjuncts, rewrite_loops, size, substitute
+from lanewise.passes.editing import arm_with_copy, conjuncts, rewrite_loops, size, substitute
 
 MAX_SIZE = 4096
 MIN_SAVED_TESTS = 3
@@ -103,7 +102,7 @@ class _Splitter:
             }
             substitute(arm.ops, twins)
             arms.append(arm)
-        interior = reduce(partial(builder.value, ops.AND), tests)
+        interior = builder.all(tests)
         builder.define(effects, builder.branch(interior, *arms))
         message = "tests for the border are now made once, and the interior runs without them"
         written = Counter(x.value.op.location for family in families for x in family if x.value.op)
@@ -200,10 +199,8 @@ def split_full_loops(kernel: Kernel, known: Known) -> bool:
             return False
         arms = []
         for count in room, full:
-            with builder.inside(Region()) as arm:
-                twin = builder.copy(loop, {})
-                twin.operands[0] = count
-                builder.effect(ops.YIELD, *twin.results)
+            arm, twin = arm_with_copy(builder, loop)
+            twin.operands[0] = count
             arms.append(arm)
         builder.define(loop.results, builder.branch(builder.value(ops.LT, room, full), *arms))
         message = f"where all {full.number} passes of this loop fit, it runs without its test"

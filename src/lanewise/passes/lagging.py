@@ -13,7 +13,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Value, constant, is_undefined, leaves
 from lanewise.ir.types import BOOL, I64
-from lanewise.passes.editing import rewrite_loops, substitute
+from lanewise.passes.editing import replace_in_passes, rewrite_loops
 
 
 def close_lagging_values(kernel: Kernel, known: Known) -> bool:
@@ -27,8 +27,7 @@ def close_lagging_values(kernel: Kernel, known: Known) -> bool:
             if body.arguments[slot + 1] in used and (value := _closed(head, loop, slot, known))
         }
         if closed:
-            substitute(body.ops, closed)
-            body.ops[:0] = head.region.ops
+            replace_in_passes(loop, head, closed)
             builder.region.ops.append(loop)
             message = "this loop's counters are derived from the number of the pass"
             kernel.remark(loop.location, "normalize", message)

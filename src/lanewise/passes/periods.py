@@ -10,7 +10,7 @@ needs a uniform count.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from lanewise.analysis.known import Known
@@ -18,7 +18,7 @@ from lanewise.analysis.trip_counts import simulate
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, loop_region
 from lanewise.ir.nodes import Kernel, Op, Value, constant
-from lanewise.ir.polling import sources, sources_in
+from lanewise.ir.polling import sources_in
 from lanewise.ir.types import I64, LOCAL
 from lanewise.passes.editing import copy_pass, rewrite_loops, run_of_passes, size
 
@@ -36,9 +36,12 @@ def unroll_by_period(kernel: Kernel, known: Known) -> bool:
         places = [x for op in body.walk() for x in op.operands if x.type is LOCAL]
         tests = [op.operands[0] for op in body.walk() if op.opcode in (ops.IF, ops.SELECT)]
         divisions = [op.result for op in body.walk() if op.opcode in (ops.FLOORDIV, ops.FLOORMOD)]
+        if not (places or tests or divisions):
+            return False
+        sources = sources_in(loop)
         for wanted, limit in (places, MAX_SIZE_FOR_ARRAYS), (tests + divisions, MAX_SIZE):
-            needed = sources(loop, wanted) if wanted else set()
-            cycles = _cycles(loop, needed)
+            needed = sources(wanted)
+            cycles = _cycles(loop, needed, sources)
             period = math.lcm(*cycles.values(), *_periods(loop, needed, known))
             if not 1 < period <= MAX_PERIOD or period * size(loop) > limit:
                 continue
@@ -72,12 +75,13 @@ def _periods(loop: Op, needed: set[Value], known: Known) -> Iterator[int]:
                 yield divisor // math.gcd(divisor, line.step.number)
 
 
-def _cycles(loop: Op, needed: set[Value]) -> dict[int, int]:
+def _cycles(
+    loop: Op, needed: set[Value], sources: Callable[[list[Value]], set[Value]]
+) -> dict[int, int]:
     """The carried values that come back to where they began, each with after how many passes."""
     found, carried = {}, loop.regions[0].arguments[1:]
-    sources_of = None if needed.isdisjoint(carried) else sources_in(loop)
     for slot, value in enumerate(carried):
-        behind = sources_of([value]) if sources_of and value in needed else set()
+        behind = sources([value]) if value in needed else set()
         state = [x for x in carried if x in behind]
         if state and loop.regions[0].arguments[0] not in behind:
             first = [loop.operands[carried.index(x) + 1] for x in state]

@@ -17,10 +17,10 @@ from lanewise.analysis.polynomials import Polynomial
 from lanewise.analysis.trip_counts import Wish, wishes
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import TRUE, Kernel, Op, Region, Value, constant
+from lanewise.ir.nodes import Kernel, Op, Value, constant
 from lanewise.ir.types import LOCAL
 from lanewise.passes.counted_loops import exits
-from lanewise.passes.editing import conjuncts, rewrite_loops, size
+from lanewise.passes.editing import arm_with_copy, conjuncts, rewrite_loops, size
 from lanewise.passes.guards import guards_of
 
 MAX_SIZE = 300
@@ -37,15 +37,11 @@ def assume_no_wrapping(kernel: Kernel, known: Known) -> bool:
             return False
         if not known.may_regroup(loop, (wish.value for wish in wanted)):
             return False
-        arms, granted = (Region(), Region()), TRUE
-        for arm in arms:
-            with builder.inside(arm):
-                twin = builder.copy(loop, {})
-                builder.effect(ops.YIELD, *twin.results)
+        usual, _ = arm_with_copy(builder, loop)
+        rare, twin = arm_with_copy(builder, loop)
         twin.attribute = ops.RARE
-        for wish in wanted:
-            granted = builder.value(ops.AND, granted, _is_granted(builder, wish))
-        builder.define(loop.results, builder.branch(granted, *arms))
+        granted = builder.all(_is_granted(builder, wish) for wish in wanted)
+        builder.define(loop.results, builder.branch(granted, usual, rare))
         message = "this loop's counter could wrap in theory, so that is ruled out before it starts"
         kernel.remark(loop.location, "normalize", message)
         return True

@@ -7,8 +7,6 @@ pollers.
 
 from __future__ import annotations
 
-from functools import reduce
-
 from lanewise.backend.resumable.state import Meeting, State, Status, anyone
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, loop_region
@@ -40,7 +38,7 @@ class _Scheduler:
         self.all_lanes = constant(I64, (1 << kernel.warp_size) - 1)
 
     def both(self, *conditions: Value) -> Value:
-        return reduce(lambda a, b: self.builder.value(ops.AND, a, b), conditions)
+        return self.builder.all(conditions)
 
     def no(self, condition: Value) -> Value:
         return self.builder.value(ops.NOT, condition)

@@ -48,7 +48,7 @@ _WIDTHS = {
 TYPES = {name: PtxType(name, bits) for name, bits in _WIDTHS.items()}
 VECTORS = {"v2": 2, "v4": 4, "v8": 8}
 PLAIN_TYPES = [name for name, type in TYPES.items() if type.is_integer or name in ("f32", "f64")]
-PRED, B16, B32, B64, S32, U32 = (TYPES[n] for n in ("pred", "b16", "b32", "b64", "s32", "u32"))
+PRED, B32, B64, U32 = (TYPES[n] for n in ("pred", "b32", "b64", "u32"))
 
 
 @dataclass(eq=False, slots=True)

@@ -291,7 +291,7 @@ def _equal(emit: Emitter, a: Term, b: Term) -> Value:
             if len(first) != len(second):
                 return FALSE
             each = [_equal(emit, *pair) for pair in zip(first, second, strict=True)]
-            return reduce(partial(emit.value, ops.AND), each) if each else TRUE
+            return emit.all(each) if each else TRUE
         case Static(str() as text), Static(str() as other):
             return TRUE if text == other else FALSE
         case _ if isinstance(a, Static) or isinstance(b, Static):

@@ -11,7 +11,7 @@ from lanewise.ir import ops, tiles
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Value, constant
 from lanewise.ir.types import BOOL, I64
-from lanewise.passes.editing import carry, rewrite, substitute
+from lanewise.passes.editing import carry, replace_in_passes, rewrite
 
 
 def carry_offsets(kernel: Kernel, known: Known) -> bool:
@@ -63,8 +63,7 @@ def _close(builder: Builder, loop: Op, slot: int, steps: list[list[Value]]) -> N
         body.ops[position:position] = before.region.ops
         totals.append(total)
     head, old = Builder(location=loop.location), loop.results[slot]
-    substitute(body.ops, {body.arguments[slot + 1]: moved(head, offset)})
-    body.ops[:0] = head.region.ops
+    replace_in_passes(loop, head, {body.arguments[slot + 1]: moved(head, offset)})
     last = carry(loop, offset, constant(offset.type, 0), totals[0], totals[1:])
     loop.results[slot] = Value(old.type, loop)
     builder.region.ops.append(loop)

@@ -20,7 +20,7 @@ from lanewise.ir.expression import Expr, apply, select
 from lanewise.ir.nodes import TRUE, Kernel, Op, Value
 from lanewise.ir.tiles import Spelling
 from lanewise.ir.types import I32, I64
-from lanewise.passes.editing import rewrite_loops, substitute
+from lanewise.passes.editing import replace_in_passes, rewrite_loops
 from lanewise.passes.tiles.editing import has_dot, is_plain_loop
 
 _NOT_PIPELINED = Spelling("scf.for", hints=(("tt.num_stages", "1 : i32"),))
@@ -56,14 +56,10 @@ def peel_masks(kernel: Kernel, known: Known) -> bool:
         main.operands[0] = whole.value
         head = Builder(location=loop.location)
         truths = {renamed[op.result]: tiles.splat(head, TRUE, op.result.type.shape) for op in tests}
-        substitute([main], truths)
-        main.regions[0].ops[:0] = head.region.ops
+        replace_in_passes(main, head, truths)
 
-        body, head = loop.regions[0], Builder(location=loop.location)
-        substitute(
-            body.ops, {body.arguments[0]: head.value(ops.ADD, body.arguments[0], whole.value)}
-        )
-        body.ops[:0] = head.region.ops
+        number, head = loop.regions[0].arguments[0], Builder(location=loop.location)
+        replace_in_passes(loop, head, {number: head.value(ops.ADD, number, whole.value)})
         rest = builder.value(tiles.HINTED, (total - whole).value, attribute=_NOT_PIPELINED)
         loop.operands = [rest, *main.results]
         builder.region.ops.append(loop)

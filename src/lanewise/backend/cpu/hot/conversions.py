@@ -8,8 +8,6 @@ lane runs the rest of the region once, in one twin or the other, and no warp ope
 
 from __future__ import annotations
 
-from functools import reduce
-
 from lanewise.analysis.known import Known
 from lanewise.backend.cpu.hot.late_checks import unwrapped
 from lanewise.ir import ops
@@ -71,5 +69,4 @@ def _add_twins(builder: Builder, rest: list[Op], conversions: list[Op]) -> None:
                     renamed[op.result] = builder.value(ops.SEXT, narrowed[op], type=I64)
                 else:
                     builder.copy(op, renamed)
-    all_small = reduce(lambda a, b: builder.value(ops.AND, a, b), tests)
-    builder.effect(ops.YIELD, *builder.branch(all_small, *arms))
+    builder.effect(ops.YIELD, *builder.branch(builder.all(tests), *arms))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import reduce
-
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.known import Known
 from lanewise.analysis.trip_counts import value_in_pass
@@ -14,7 +12,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import FALSE, Kernel, Op, Region, Value, constant
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import I64
-from lanewise.passes.editing import is_plain, rewrite_loops, substitute
+from lanewise.passes.editing import arm_with_copy, is_plain, rewrite_loops, substitute
 
 _STEPS = Interval(-(2**40), 2**40)
 
@@ -54,15 +52,10 @@ def check_before_loops(kernel: Kernel, known: Known) -> bool:
             for number in constant(I64, 0), last:
                 end = value_in_pass(builder, loop, unwrapped(index)[0], number, known)
                 tests.append(builder.value(ops.ULT, end, extent))
-        arms = Region(), Region()
-        for arm in arms:
-            with builder.inside(arm):
-                twin = builder.copy(loop, {})
-                builder.effect(ops.YIELD, *twin.results)
-            if arm is arms[0]:
-                _drop_checks(twin, [body.ops.index(op) for op in checks])
-        is_safe = reduce(lambda a, b: builder.value(ops.AND, a, b), tests)
-        builder.define(loop.results, builder.branch(is_safe, *arms))
+        unchecked, twin = arm_with_copy(builder, loop)
+        _drop_checks(twin, [body.ops.index(op) for op in checks])
+        checked, _ = arm_with_copy(builder, loop)
+        builder.define(loop.results, builder.branch(builder.all(tests), unchecked, checked))
         return True
 
     return rewrite_loops(kernel.body, edit)
