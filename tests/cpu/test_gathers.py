@@ -7,7 +7,7 @@ import pytest
 from cpu.heating import heating
 
 import lanewise
-from lanewise import cuda
+from lanewise import cuda, warp
 
 SOURCE = """__global__ void gather(const int* table, const int* at, int* out) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -61,3 +61,20 @@ def test_an_index_of_any_width_keeps_its_sign(dtype):
     with pytest.raises(lanewise.KernelError) if dtype[0] == "u" else nullcontext():
         launch(table, at, out)
         assert out[5] == 1
+
+
+def test_a_vote_after_a_conversion_keeps_its_lanes_whatever_their_sizes():
+    @cuda.jit
+    def kernel(x, out):
+        i = cuda.grid(1)
+        if i % 4:
+            out[i] = int(x[i])
+            out[i] += warp.sum(1)
+
+    x = np.resize([1.5, 5e12, -2.5], 4096)
+    with heating() as made:
+        for _ in range(2):
+            kernel[64, 64](x, out := np.zeros(4096, np.int64))
+            wanted = np.where(np.arange(4096) % 4, x.astype(np.int64) + 24, 0)
+            np.testing.assert_array_equal(out, wanted)
+    assert made

@@ -219,11 +219,15 @@ class _Writer:
             with self.under("if", test):
                 self.line(f"{at} = {self.pick('m', 'big', 'g')} - {k} * {self.pick(1, 3, 'd')}")
             self.line(f"a = {self.wrapped(f'a * 3 + table[{at} & 63] + {at} // 4')}")
+            if self.has_votes:
+                self.work(k)
 
     def idiom_loaded_start(self):
         start = self.declare(self.fresh("start"), f"table[g & 63] + {self.pick(0, 9)}")
         with self.loop() as k:
             self.line(f"a = {self.wrapped(f'a * 3 + table[{start} + {k}]')}")
+            if self.has_votes:
+                self.work(k)
 
     def idiom_window(self):
         radius, size = self.pick(1, 2, 3), self.pick("n", "n - m", "50")
@@ -348,6 +352,8 @@ class _Writer:
         with self.counting(k := self.fresh("k"), 0, self.pick("m * d * 2", "34"), 1, "<"):
             at = f"({k} % d + {k} // d * 5 + {k} {self.pick('//', '%')} {plane}) & 63"
             self.line(f"a = {self.wrapped(f'a * 3 + table[{at}]')}")
+            if self.has_votes:
+                self.work(0)
 
     def idiom_twins(self):
         count, same = self.pick("m", "4"), self.rng.random() < 0.7
