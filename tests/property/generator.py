@@ -4,15 +4,13 @@ A thread writes only its own cells, or adds atomically. Barriers come in pairs, 
 written before the first and read between the two, so threads at different barriers do not race.
 """
 
-import linecache
 import math
 import random
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
-
-from lanewise import cuda, types, warp
+from property.oracle import defined
 
 BLOCKS = [(32,), (64,), (48,), (96,), (7,), (16, 4), (8, 8), (32, 2), (5, 3, 3), (128,)]
 SLOTS, INPUTS = 4, 200
@@ -50,12 +48,7 @@ class Case:
 
     @property
     def function(self):
-        name = f"<generated kernel {self.seed}>"
-        linecache.cache[name] = len(self.source), None, self.source.splitlines(True), name
-        namespace = {"cuda": cuda, "warp": warp, "math": math}
-        namespace |= {name: getattr(types, name) for name in types.__all__}
-        exec(compile(self.source, name, "exec"), namespace)
-        return namespace["generated"]
+        return defined(self.source, "generated")
 
     def arguments(self):
         """The same at each call, in layouts and with scalars that vary the launch facts."""

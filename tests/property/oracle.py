@@ -1,11 +1,13 @@
 """What the interpreter makes of a generated kernel's unoptimized IR."""
 
+import linecache
+import math
 import os
 
 import numpy as np
 import pytest
 
-from lanewise import KernelError
+from lanewise import KernelError, cuda, types, warp
 from lanewise.frontend.python import PythonFunction, translate
 from lanewise.ir.interpreter import interpret
 from lanewise.ir.interpreter.scheduler import DEADLOCK
@@ -17,6 +19,15 @@ def seeds(quick):
     """`PROPERTY_SEEDS=first:end` asks for a long run."""
     first, end = os.environ.get("PROPERTY_SEEDS", f"0:{quick}").split(":")
     return range(int(first), int(end))
+
+
+def defined(source, name):
+    """The function of that name, with Numba's names at hand."""
+    file, namespace = f"<{name} {hash(source)}>", {"cuda": cuda, "warp": warp, "math": math}
+    linecache.cache[file] = len(source), None, source.splitlines(True), file
+    namespace |= {name: getattr(types, name) for name in types.__all__}
+    exec(compile(source, file, "exec"), namespace)
+    return namespace[name]
 
 
 def unoptimized(case, warp_size):

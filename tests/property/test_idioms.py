@@ -1,16 +1,15 @@
 """The passes keep the results of the kernels that they are for, with and without their facts."""
 
 import functools
-import linecache
 from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from property.idioms import BLOCK, GRID, generate
-from property.oracle import seeds
+from property.oracle import defined, seeds
 
 import lanewise
-from lanewise import KernelError, cuda, types, warp
+from lanewise import KernelError, cuda
 from lanewise.ir.interpreter import interpret
 from lanewise.ir.signature import parameters_of
 from lanewise.ir.verifier import verify
@@ -32,10 +31,7 @@ def cuda_module():
 def kernel_of(case, language):
     if language == "cuda":
         return cuda_module()[case.name]
-    file, namespace = f"<{case.name}>", {"cuda": cuda, "warp": warp} | vars(types)
-    linecache.cache[file] = len(case.source), None, case.source.splitlines(True), file
-    exec(compile(case.source, file, "exec"), namespace)
-    return cuda.jit(namespace[case.name])
+    return cuda.jit(defined(case.source, case.name))
 
 
 def variant(kernel, arguments):
