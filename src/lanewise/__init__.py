@@ -3,10 +3,10 @@
 from lanewise import cuda, types, warp
 from lanewise.check import launch_checked
 from lanewise.errors import CompileError, Error, KernelError, LaunchError
+from lanewise.runtime.adoption import adopt
 from lanewise.runtime.dispatch import Launch
 from lanewise.runtime.modules import load
 from lanewise.runtime.options import options
-from lanewise.runtime.python_kernels import adopt
 
 Launch.checked = staticmethod(launch_checked)
 

@@ -5,6 +5,7 @@ import pytest
 
 import lanewise
 from lanewise.frontend.python import PythonFunction, translate
+from lanewise.frontend.python.carriers import carried
 from lanewise.ir.interpreter import interpret
 from lanewise.ir.signature import parameters_of
 from lanewise.ir.verifier import verify
@@ -18,7 +19,7 @@ def _dim3(extents):
 def _translated(function, *arguments, block=1, warp_size=32, debug=False):
     if not isinstance(function, PythonFunction):
         function = PythonFunction(function)
-    types = [type_of(plain(argument, "")) for argument in arguments]
+    types = [type_of(carried(plain(given, ""), given)) for given in arguments]
     kernel = translate(function, types, block=_dim3(block), warp_size=warp_size, debug=debug)
     verify(kernel)
     return kernel
@@ -32,7 +33,7 @@ def translated():
 
 def _interpreted(function, grid, block, *arguments, shared_bytes=0, **options):
     kernel = _translated(function, *arguments, block=block, **options)
-    interpret(kernel, _dim3(grid), parameters_of(arguments), shared_bytes)
+    interpret(kernel, _dim3(grid), parameters_of(plain(arguments, "")), shared_bytes)
 
 
 def _native(function, grid, block, *arguments, shared_bytes=0, warp_size=32, debug=False):

@@ -25,6 +25,22 @@ class Colour(enum.IntEnum):
     BLUE = 5
 
 
+Shape, Size = enum.Enum("Shape", "ROUND FLAT"), enum.Enum("Size", "SMALL LARGE")
+Mode, Other = (enum.Enum(name, {"FAST": "fast"}) for name in ("Mode", "Other"))
+Rank = enum.IntEnum("Rank", "FIRST")
+
+
+@pytest.mark.parametrize("given", [Shape.ROUND, Shape.FLAT, Size.SMALL, Colour.RED])
+def test_members_of_two_enums_differ(run, given):
+    def function(out, given, pair):
+        chosen = Shape.ROUND if out[0] == 0 else Shape.FLAT
+        out[1:5] = given == chosen, given is Size.SMALL, given == Rank.FIRST, given is Rank.FIRST
+        out[5:8] = pair[0] in (Size.LARGE, Shape.ROUND), chosen != Size.SMALL, given.value
+        out[8:] = Mode.FAST == Other.FAST, Mode.FAST == Mode.FAST
+
+    assert_like_python(run, function, np.zeros(10, int), given, (given, 1))
+
+
 def test_defaults_keywords_and_stars(run):
     def affine(x, scale=2, *, shift=1):
         return x * scale + shift

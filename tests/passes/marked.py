@@ -14,8 +14,7 @@ from lanewise import cuda
 from lanewise.ir.interpreter import interpret
 from lanewise.ir.signature import parameters_of
 from lanewise.runtime.cpu.launcher import key_of
-from lanewise.runtime.dispatch import specialize
-from lanewise.runtime.variants import Setting
+from lanewise.runtime.variants import Setting, specialize
 
 GRID, BLOCK = 2, 64
 

@@ -219,6 +219,8 @@ class Formula:
             case "neg":
                 return term(type, "-{0}", "-{0}", np.negative, x)
             case "sqrt" | "floor" | "ceil" | "fabs" as name:
+                # nvcc gets these wrong for a constant beyond 64 bits.
+                x = term(type, "{0} + {1}", "{0} + {1}", np.add, x, self.named(type))
                 return term(type, f"math.{name}({{0}})", f"{name}({{0}})", getattr(np, name), x)
             case sign:
                 text, function = f"{{0}} {sign} {{1}}", WRAPPING.get(sign, np.divide)

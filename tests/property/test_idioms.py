@@ -16,8 +16,7 @@ from lanewise.ir.verifier import verify
 from lanewise.passes import PASSES, optimize
 from lanewise.passes.launch_facts import apply_facts
 from lanewise.runtime.cpu.launcher import key_of
-from lanewise.runtime.dispatch import specialize
-from lanewise.runtime.variants import Setting
+from lanewise.runtime.variants import Setting, specialize
 
 SEEDS = seeds(quick=40)
 LANGUAGES = ["python", "cuda"]

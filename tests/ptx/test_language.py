@@ -1,6 +1,7 @@
 """What C++ kernels can do, and how they are found and called."""
 
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -256,3 +257,21 @@ def test_the_scratch_array_of_a_library_call_does_not_keep_it_in_a_loop():
     launch(x, out, 3)
     np.testing.assert_allclose(out, np.outer(range(3), np.cos(x)), rtol=1e-14)
     assert "fma" not in launch.compile(x, out, 3, target="sm_90").ir.rpartition(" loop ")[2]
+
+
+def test_a_kernel_pickles_with_its_modules_variables():
+    module = lanewise.load(
+        source="""
+        __constant__ int step;
+        __device__ int two = 2, *factor = &two;
+        template <int N> __global__ void add(int* x) { *x += N * step; }
+        __global__ void twice(int* x) { *x *= *factor; }"""
+    )
+    module.variable("step")[0], x = 5, np.zeros(1, np.int32)
+    module["add<3>"][1, 1](x)
+    for kernel in pickle.loads(pickle.dumps([module["add<3>"], module["twice"]])):
+        kernel[1, 1](x)
+    assert x[0] == 60
+    module.expose(x)
+    with pytest.raises(lanewise.Error, match="each process"):
+        pickle.dumps(module)

@@ -1,5 +1,7 @@
 """Kernels that use NVIDIA's device libraries."""
 
+import re
+
 import numpy as np
 import pytest
 from ptx.support import module
@@ -87,3 +89,31 @@ def test_a_barrier_object(m):
     x = np.arange(64, dtype=np.int32)
     m["split_barrier"][1, 64](x)
     assert (x == np.roll(np.arange(64), -3)).all()
+
+
+def test_each_spelling_of_a_math_function_is_one_op():
+    source = """#include <complex>
+    struct Dual { float x; };
+    __device__ Dual exp(Dual a) { return {exp(a.x)}; }
+    __global__ void k(double* d, float* f) {
+        d[0] = tanh(d[0]), d[1] = std::pow(f[0], d[1]), d[2] = log(threadIdx.x + 2);
+        f[0] = exp(Dual{f[0]}).x, f[1] = std::sin(f[1]), f[2] = atan2f(f[2], 2);
+    }"""
+    launch, d, f = lanewise.load(source=source)["k"][1, 1], np.full(3, 0.3), np.full(3, 1.5, "f")
+    types = re.findall(r":(f\d+) = math", launch.compile(d, f).ir)
+    assert sorted(types) == ["f32"] * 3 + ["f64"] * 3
+    launch(d, f)
+    np.testing.assert_allclose(d, [np.tanh(0.3), 1.5**0.3, np.log(2)], rtol=1e-15)
+    np.testing.assert_allclose(f, [np.exp(1.5), np.sin(1.5), np.arctan2(1.5, 2)], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "factor"),
+    [("tanh", "", "2"), ("k", "__device__ int exp = 2;", "exp"), ("k", "", "(int)hypot(2, 0)")],
+)
+def test_the_source_may_have_its_own_use_for_a_functions_name(name, before, factor):
+    before = f"namespace own {{ {before} __global__ void {name}(int* x) {{ *x *= {factor}; }} }}"
+    module, x = lanewise.load(source=before), np.ones(1, np.int32)
+    module[f"own::{name}"][1, 1](x)
+    assert x[0] == 2
+    assert "exp" not in factor or module.variable("own::exp")[0] == 2

@@ -124,3 +124,10 @@ def test_writers_that_race_never_show_half_an_entry(tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(churn, range(4)))
+
+
+def test_the_chosen_folder_takes_all_that_a_compile_for_a_gpu_makes(folder, monkeypatch, tmp_path):
+    monkeypatch.setenv("LANEWISE_CACHE_DIR", str(tmp_path / "usual"))
+    module = lanewise.load(source="__global__ void twice(float* x) { x[threadIdx.x] *= 2; }")
+    module["twice"][1, 2].compile(np.ones(2, np.float32), target="sm_90")
+    assert entries(folder) and not entries(tmp_path / "usual")

@@ -2,6 +2,7 @@
 
 import linecache
 import os
+import pickle
 import subprocess
 import sys
 import textwrap
@@ -179,3 +180,11 @@ def test_lanewise_run_takes_over_an_unchanged_program(tmp_path):
     (script := tmp_path / "program.py").write_text(textwrap.dedent(program))
     done = python("-m", "lanewise", "run", str(script), TRITON_INTERPRET="1")
     assert done.stdout.startswith("[0 1 2 3]"), done.stderr
+
+
+def test_a_kernel_pickles_by_its_name():
+    out = np.ones(16, np.float32)
+    pickle.loads(pickle.dumps(lanewise.adopt(add_to)))[(1,)](out, out, 16, BLOCK=16)
+    assert (out == 2).all()
+    with pytest.raises(lanewise.Error, match="top level"):
+        pickle.dumps(lanewise.adopt(triton.heuristics({})(add_to)))

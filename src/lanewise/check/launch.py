@@ -25,8 +25,7 @@ from lanewise.runtime.cpu.loaded import Loaded
 from lanewise.runtime.cpu.records import Code
 from lanewise.runtime.dispatch import Dispatcher
 from lanewise.runtime.geometry import Geometry, check_shared_memory
-from lanewise.runtime.nvidia.launches import specialize
-from lanewise.runtime.variants import Setting, Specialization, compiling
+from lanewise.runtime.variants import Setting, Specialization, compiling, specialize
 
 # Hot code for the replay takes about as long to compile as it takes to come to this many polls.
 _REPLAY_POLLS_UNTIL_HOT = 4096

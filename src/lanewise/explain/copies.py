@@ -11,6 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from lanewise.backend.gpu.code import WIDEST_ACCESS
 from lanewise.ir.arithmetic import Array
+from lanewise.ir.signature import like
 from lanewise.runtime.gpu_targets import address_of
 from lanewise.runtime.nvidia.memory import GpuMemory
 
@@ -58,7 +59,7 @@ def _arrays(values: Sequence[Any]) -> Iterator[Array]:
 
 def _mapped(value: Any, change: Callable[[Array], Array]) -> Any:
     if isinstance(value, tuple):
-        return getattr(value, "_make", tuple)(_mapped(item, change) for item in value)
+        return like(value, (_mapped(item, change) for item in value))
     return change(value) if isinstance(value, np.ndarray) else value
 
 

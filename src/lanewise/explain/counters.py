@@ -26,7 +26,8 @@ from lanewise.passes import tidy
 from lanewise.passes.launch_facts import apply_facts
 from lanewise.runtime.geometry import read_geometry
 from lanewise.runtime.gpu_weights import cost_of, is_access, is_atomic, is_integer, space_of
-from lanewise.runtime.modules import Module, ModuleKernel
+from lanewise.runtime.module_kernels import ModuleKernel
+from lanewise.runtime.modules import Module
 from lanewise.runtime.options import options
 from lanewise.runtime.variants import Specialization
 

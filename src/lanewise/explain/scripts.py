@@ -19,7 +19,7 @@ from lanewise.errors import Dim3, Error
 from lanewise.explain.subjects import Subject, subject_of
 from lanewise.explain.typical import typical_subject
 from lanewise.runtime.dispatch import Launch
-from lanewise.runtime.modules import ModuleKernel
+from lanewise.runtime.module_kernels import ModuleKernel
 from lanewise.runtime.python_kernels import JitFunction
 from lanewise.runtime.triton import LISTENER
 

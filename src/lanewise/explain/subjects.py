@@ -25,7 +25,7 @@ from lanewise.runtime.arguments import plain, type_of
 from lanewise.runtime.dispatch import Launch
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.gpu_entries import vendor_interface
-from lanewise.runtime.modules import ModuleKernel
+from lanewise.runtime.module_kernels import ModuleKernel
 from lanewise.runtime.options import options
 from lanewise.runtime.python_kernels import JitFunction
 

@@ -12,7 +12,7 @@ from lanewise.explain.subjects import Subject, subject_of
 from lanewise.frontend.ptx.syntax import Address, Function, Operand, Variable, leaves
 from lanewise.ir.signature import Argument, ArrayArgument, ScalarArgument, TupleArgument
 from lanewise.runtime.dispatch import Dispatcher
-from lanewise.runtime.modules import ModuleKernel
+from lanewise.runtime.module_kernels import ModuleKernel
 from lanewise.runtime.python_kernels import JitFunction
 
 _GRID = 3, 3, 3

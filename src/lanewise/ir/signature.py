@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
+T = TypeVar("T")
 ELEMENT_TYPES = tuple(
     np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")
 )
@@ -54,3 +57,16 @@ def parameters_of(argument: Any) -> list[Any]:
     if isinstance(argument, np.ndarray):
         return [argument, *map(np.int64, argument.shape + argument.strides)]
     return [np.asarray(argument)[()]]
+
+
+def like(original: tuple[Any, ...] | type, items: Iterable[T]) -> tuple[T, ...]:
+    """A tuple with the field names of the original, if it has any."""
+    made: tuple[T, ...] = getattr(original, "_make", tuple)(items)
+    return made
+
+
+def bytes_of(given: Any, address: Callable[[NDArray[Any]], int]) -> bytes:
+    """What an entry receives for a scalar, an array, or a tuple of a struct's fields."""
+    if isinstance(given, tuple):
+        return b"".join(bytes_of(field, address) for field in given)
+    return (np.uint64(address(given)) if isinstance(given, np.ndarray) else given).tobytes()

@@ -15,6 +15,7 @@ from lanewise.ir.signature import (
     NoneArgument,
     ScalarArgument,
     TupleArgument,
+    like,
 )
 from lanewise.runtime.arrays import DeviceArray
 from lanewise.runtime.nvidia.borrowing import borrow, is_on_gpu
@@ -38,7 +39,7 @@ def plain(given: Any, name: str, number_type: np.dtype[Any] | None = None) -> An
             )
         case tuple():
             items = [plain(item, f"{name}[{n}]") for n, item in enumerate(given)]
-            return getattr(given, "_make", tuple)(items)
+            return like(given, items)
         case DeviceArray():
             return plain(given._elements, name)
         case np.ndarray() if given.dtype.isnative and not given.dtype.hasobject:

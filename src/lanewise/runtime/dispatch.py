@@ -27,18 +27,20 @@ from lanewise.runtime.geometry import Geometry, check_shared_memory, read_geomet
 from lanewise.runtime.gpu_code import Request, compile_for_gpu
 from lanewise.runtime.gpu_targets import alignments_of, gpu_target
 from lanewise.runtime.nvidia.driver import prefers_gpu
-from lanewise.runtime.nvidia.launches import (
-    MAX_VARIANTS,
-    GpuVariants,
-    fingerprint,
-    general,
-    specialize,
-)
+from lanewise.runtime.nvidia.launches import GpuVariants, fingerprint
 from lanewise.runtime.nvidia.loaded import target_of
 from lanewise.runtime.nvidia.memory import for_survey
 from lanewise.runtime.nvidia.placement import gpu_for
 from lanewise.runtime.options import Options, current_options
-from lanewise.runtime.variants import Setting, Specialization, check_writes, compiling
+from lanewise.runtime.variants import (
+    MAX_VARIANTS,
+    Setting,
+    Specialization,
+    check_writes,
+    compiling,
+    general,
+    specialize,
+)
 
 _MAX_REMEMBERED_LAUNCHES = 256
 _FORALL_BLOCK = 256

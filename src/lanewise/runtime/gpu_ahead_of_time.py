@@ -17,7 +17,7 @@ from lanewise.runtime.arguments import type_of
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.gpu_code import Outcome, Request, compile_for_gpu
 from lanewise.runtime.gpu_targets import gpu_target
-from lanewise.runtime.modules import ModuleKernel
+from lanewise.runtime.module_kernels import ModuleKernel
 from lanewise.runtime.variants import Setting, Specialization
 
 # The launch for which our code and nvcc's are compared.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -55,7 +56,7 @@ def compile_for_gpu(source: Source, request: Request) -> Outcome:
             return _ours(source, request, options)
         build = partial(vendor.compile_by_vendor, source, types, setting, options)
         with ThreadPoolExecutor(1) as pool:
-            theirs = pool.submit(build)
+            theirs = pool.submit(copy_context().run, build)
             try:
                 ours = _ours(source, request, options)
             except CompileError as error:

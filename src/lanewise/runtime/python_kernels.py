@@ -35,6 +35,7 @@ from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.grid_sync import GridLaunch, max_blocks
 from lanewise.runtime.variants import Setting
 
+OPTIONS = "device", "fastmath", "debug", "max_registers", "launch_bounds"
 # Every call is inlined, every op keeps its line, and the optimizer changes no result.
 _WITHOUT_EFFECT = frozenset(
     {"cache", "forceinline", "inline", "lineinfo", "lto", "opt", "shared_memory_carveout"}
@@ -79,8 +80,7 @@ class JitFunction(PythonFunction, Dispatcher):
             return self.name
         import cloudpickle
 
-        names = "device", "fastmath", "debug", "max_registers", "launch_bounds"
-        options = {name: getattr(self, name) for name in names}
+        options = {name: getattr(self, name) for name in OPTIONS}
         source = {"location": self.location, "_source_lines": self._source_lines}
         return _unpickled, (cloudpickle.dumps(self.py_func), self.signatures, options), source
 
@@ -98,7 +98,7 @@ class JitFunction(PythonFunction, Dispatcher):
                 raise LaunchError(f"argument `{name}` has the type {leaf.dtype}", SUPPORTED)
         if self.cooperative:
             accepted["the grid's arrivals"] = plain(arguments[-1], "")
-        return {name: carried(argument) for name, argument in accepted.items()}
+        return {name: carried(argument, named.get(name)) for name, argument in accepted.items()}
 
     @cached_property
     def cooperative(self) -> bool:
@@ -277,20 +277,3 @@ def jit(func_or_sig: Any = None, device: bool = False, **options: Any) -> Any:
     signatures = func_or_sig if isinstance(func_or_sig, list) else [func_or_sig]
     signatures = [signature for signature in signatures if signature is not None]
     return partial(JitFunction, signatures=signatures, device=device, **options)
-
-
-def adopt(kernel: Any) -> Any:
-    """Takes over a kernel that was made by `numba.cuda.jit` or `triton.jit`, with its options."""
-    packages = {kind.__module__.partition(".")[0] for kind in type(kernel).__mro__}
-    if "lanewise" in packages:
-        return kernel
-    if "triton" in packages:
-        from lanewise.runtime.triton.kernels import Adopted
-
-        return Adopted(kernel)
-    if not hasattr(kernel, "py_func") or not hasattr(kernel, "targetoptions"):
-        raise CompileError(f"cannot adopt {kernel!r}", "Pass a kernel of Numba's or Triton's.")
-    names = "device", "fastmath", "debug", "max_registers", "launch_bounds"
-    options = {name: kernel.targetoptions[name] for name in names if name in kernel.targetoptions}
-    declared = () if getattr(kernel, "_can_compile", True) else kernel.signatures
-    return JitFunction(kernel.py_func, declared, **options)

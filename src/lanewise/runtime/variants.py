@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.errors import CompileError, Dim3, LaunchError, Location
@@ -17,8 +17,12 @@ from lanewise.ir.nodes import Kernel
 from lanewise.ir.ops import Parameter, Trait
 from lanewise.ir.signature import Argument, ArrayArgument
 from lanewise.passes.launch_facts import Fact, leaves
+from lanewise.runtime.arguments import type_of
+from lanewise.runtime.cpu.survey import facts_in
 from lanewise.runtime.status import status_line
 
+MAX_VARIANTS = 16
+"""For one setting and one list of types. Further launches share code that assumes nothing."""
 # Nested source is walked recursively, a dozen frames to a level.
 _RECURSION_LIMIT = 20_000
 
@@ -37,6 +41,15 @@ class Specialization(NamedTuple):
     setting: Setting
     types: tuple[Argument, ...]
     facts: tuple[Fact, ...]
+
+
+def general(specialization: Specialization) -> Specialization:
+    needed = tuple(fact & (Fact.WRITABLE | Fact.ALIGNED) for fact in specialization.facts)
+    return specialization._replace(facts=needed)
+
+
+def specialize(setting: Setting, arguments: tuple[Any, ...], key: bytes) -> Specialization:
+    return Specialization(setting, tuple(map(type_of, arguments)), facts_in(key))
 
 
 class _Compiler:

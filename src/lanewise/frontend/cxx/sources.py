@@ -13,12 +13,11 @@ from pathlib import Path
 
 from lanewise import cache
 from lanewise.errors import CompileError
-from lanewise.frontend.cxx import dependencies
+from lanewise.frontend.cxx import dependencies, own_math
 from lanewise.frontend.cxx.nvcc import run_nvcc
 from lanewise.frontend.cxx.options import Options
 from lanewise.frontend.ptx import Program, parse
 from lanewise.frontend.ptx.heap import with_heap
-from lanewise.frontend.ptx.library import MATH_PREFIX
 from lanewise.frontend.ptx.syntax import Module
 from lanewise.ir.ops import MATH_FUNCTIONS
 
@@ -33,14 +32,6 @@ _FAITHFUL_PRELUDE = """
 #define __always_inline__ __unused__
 #undef __CUDACC_DEBUG__
 """
-# nvcc would expand `expf` and its kin into instructions that only its own GPUs run fast.
-_OWN_MATH = "".join(
-    f'extern "C" __host__ __device__ __attribute__((const)) float {MATH_PREFIX}{name}f'
-    f"({', '.join(['float'] * count)});\n"
-    f"namespace std {{ using ::{MATH_PREFIX}{name}f; }}\n"
-    f"#define {name}f {MATH_PREFIX}{name}f\n"
-    for name, count in MATH_FUNCTIONS.items()
-)
 
 
 _TEMPLATE = re.compile(r"[\w:]+\s*<[\w\s:,<>*+\-.()]*>")
@@ -84,7 +75,7 @@ class Unit:
     content: bytes
     """What it held when it was loaded."""
     options: Options
-    _compiled: dict[object, tuple[str, Program]] = field(default_factory=dict)
+    _compiled: dict[object, tuple[str, Program]] = field(default_factory=dict, init=False)
 
     def compile(
         self, flavour: Flavour, target: str = "cpu", instance: str | None = None
@@ -97,33 +88,42 @@ class Unit:
         number = target[3:] if is_nvidia else _USUAL_ARCHITECTURE
         architecture = () if self.options.names_architecture else (f"-arch=compute_{number}",)
         flags = (*_FLAGS, *architecture, *flavour.value, *self.options.flags)
-        has_own_math = not is_nvidia and not self.options.is_fast_math
         key = flags, instance, is_nvidia
         if key not in self._compiled:
-            try:
-                ptx, module = self._run(flags, instance, has_own_math)
-            except CompileError as error:
-                # The source may declare these functions itself, or need them at compile time.
-                if not has_own_math or MATH_PREFIX not in error.problem:
-                    raise
-                ptx, module = self._run(flags, instance, False)
+            ptx, module = self._run(flags, instance, self._own_math(flavour, is_nvidia))
             self._compiled[key] = ptx, Program(module if is_nvidia else with_heap(module))
         return self._compiled[key]
 
+    def _own_math(self, flavour: Flavour, is_nvidia: bool) -> Sequence[str]:
+        """The functions that stay calls. Any flavour but the light one may have to run as it is."""
+        if self.options.is_fast_math:
+            return ()
+        return ["pow"] * (flavour is Flavour.LIGHT) if is_nvidia else [*MATH_FUNCTIONS]
+
     def _run(
-        self, flags: Sequence[str], instance: str | None, has_own_math: bool
+        self, flags: Sequence[str], instance: str | None, math: Sequence[str]
     ) -> tuple[str, Module]:
-        prelude = _PRELUDE + _OWN_MATH * has_own_math + _FAITHFUL_PRELUDE * ("-G" in flags)
+        prelude = _PRELUDE + _FAITHFUL_PRELUDE * ("-G" in flags)
         is_on_disk, includes = self._is_on_disk(), list(self.options.includes)
         if not is_on_disk and os.path.isabs(self.name):
             includes.insert(0, os.path.dirname(self.name))
-        unit = self.name, self.content, is_on_disk, prelude, self.options.definitions, instance
+        unit = (
+            self.name,
+            self.content,
+            is_on_disk,
+            prelude,
+            math,
+            self.options.definitions,
+            instance,
+        )
         folder = os.getcwd() if self.options.flags else None
         key = *unit, *flags, includes, folder, dependencies.toolchain()
         ptx, source, files, state = cache.read(key) or ("", "", [], None)
         if state is None or state != dependencies.state_of(files, includes):
             started = time.time_ns()
-            ptx, source, files = self._from_nvcc(prelude, instance, flags, includes, is_on_disk)
+            ptx, source, files = own_math.renamed_if_possible(
+                math, lambda x: self._from_nvcc(prelude + x, instance, flags, includes, is_on_disk)
+            )
             state = dependencies.state_of(files, includes)
             if state and all(os.stat(file).st_mtime_ns < started for file in files):
                 cache.write(key, (ptx, source, files, state))

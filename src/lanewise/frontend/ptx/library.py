@@ -14,7 +14,7 @@ from lanewise.frontend.ptx.recursion import OVERFLOW, STACK_BYTES
 from lanewise.frontend.ptx.step import Step
 from lanewise.ir import ops
 from lanewise.ir.nodes import Value, constant
-from lanewise.ir.types import F32, I32, I64, Type
+from lanewise.ir.types import F32, F64, I32, I64, Type
 
 MATH_PREFIX = "__lanewise_math_"
 
@@ -69,8 +69,9 @@ BUILTINS = {
     "__lanewise_match": Builtin(lambda s, *given: s.op(ops.MATCH, *given), (I64, I64)),
     "__lanewise_syncwarp": Builtin(lambda s, mask: s.builder.effect(ops.SYNCWARP, mask), (I64,)),
     **{
-        f"{MATH_PREFIX}{name}f": Builtin(partial(_math, name), (F32,) * count)
+        f"{MATH_PREFIX}{name}{suffix}": Builtin(partial(_math, name), (type,) * count)
         for name, count in ops.MATH_FUNCTIONS.items()
+        for type, suffix in ((F32, "f"), (F64, ""))
     },
     **{
         f"__lanewise_shuffle_{mode}": Builtin(partial(_shuffle, mode), (I64, I32, I32, I32))

@@ -28,7 +28,6 @@ from lanewise.frontend.python.terms import (
     Static,
     Term,
     describe,
-    like,
     present,
 )
 from lanewise.ir import ops
@@ -39,6 +38,7 @@ from lanewise.ir.signature import (
     NoneArgument,
     ScalarArgument,
     TupleArgument,
+    like,
 )
 
 _MAX_TRANSLATIONS = 16

@@ -1,20 +1,24 @@
-"""Complex numbers and records as arguments, in tuples that a launch already knows how to pass.
+"""Complex numbers, records and enums as arguments, in tuples, which a launch knows how to pass.
 
 A launch tells variants apart by a tuple's class, and so by a record's whole layout.
 """
 
 from __future__ import annotations
 
+from enum import Enum
 from functools import cache
 from typing import Any
 
 import numpy as np
 
+from lanewise.ir.signature import like
+
 
 class Carrier(tuple[Any, ...]):
-    """The two parts of a complex number, or one array."""
+    """The two parts of a complex number, one array, or the value of an enum's member."""
 
     __slots__ = ()
+    enum: type[Enum] | None = None
 
     @classmethod
     def _make(cls, items: Any) -> Carrier:
@@ -22,16 +26,20 @@ class Carrier(tuple[Any, ...]):
 
 
 @cache
-def _carrier_of(dtype: np.dtype[Any]) -> type[Carrier]:
-    return type("Carrier", (Carrier,), {"__slots__": ()})
+def _carrier_of(kind: np.dtype[Any] | type[Enum]) -> type[Carrier]:
+    enum = kind if isinstance(kind, type) else None
+    return type("Carrier", (Carrier,), {"__slots__": (), "enum": enum})
 
 
-def carried(argument: Any) -> Any:
-    """Takes a plain argument. A single record is a view, so the kernel's writes reach it."""
+def carried(argument: Any, given: Any) -> Any:
+    """Takes a plain argument, and what it was made of.
+
+    A single record is a view, so the kernel's writes reach it.
+    """
     if isinstance(argument, np.complexfloating):
         return Carrier((argument.real, argument.imag))
     if isinstance(argument, np.ndarray | np.void) and argument.dtype.names is not None:
         return _carrier_of(argument.dtype)([np.asanyarray(argument)])
     if isinstance(argument, tuple):
-        return getattr(argument, "_make", tuple)(map(carried, argument))
-    return argument
+        return like(argument, map(carried, argument, getattr(given, "_value_", given)))
+    return _carrier_of(type(given))([argument]) if isinstance(given, Enum) else argument

@@ -23,12 +23,12 @@ from lanewise.frontend.python.terms import (
     boolean,
     complex_of,
     describe,
-    like,
     parts_of,
     present,
 )
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Value, constant
+from lanewise.ir.signature import like
 from lanewise.ir.types import BOOL, GENERIC, SCALARS, Type
 
 Variables = dict[str, Term]
@@ -45,7 +45,7 @@ def substitute(term: Term, change: Callable[[Value], Value]) -> Term:
     """Changes each IR value of a term, in the order that `operands` lists them."""
     match term:
         case Scalar(value, dtype):
-            return Scalar(change(value), dtype)
+            return Scalar(change(value), dtype, term.enum)
         case Array(pointer, dtype, shape, strides):
             pointer, shape = change(pointer), tuple(map(change, shape))
             strides = tuple(map(change, strides))
@@ -119,13 +119,16 @@ def unify(first: Term | None, second: Term | None) -> Term:
             return conflict
         case Scalar() as a, Scalar() as b:
             dtype = promotion.common(a.dtype, b.dtype)
-            return Scalar(_HOLES[promotion.ir_type(dtype)], dtype)
+            enum = a.enum if a.enum is b.enum else None
+            return Scalar(_HOLES[promotion.ir_type(dtype)], dtype, enum)
         case (Scalar(), Compound("complex")) | (Compound("complex"), Scalar()):
             return unify(*(complex_of(*parts_of(term)) for term in (first, second)))
         case Array() as a, Array() as b if (a.dtype, a.ndim) == (b.dtype, b.ndim):
             return replace(
                 a,
                 pointer=_either(a.pointer, b.pointer),
+                # Equal types may differ in whether their elements are packed.
+                dtype=a.dtype if a.dtype.metadata else b.dtype,
                 shape=tuple(map(_either, a.shape, b.shape)),
                 strides=tuple(map(_either, a.strides, b.strides)),
                 axes=tuple(map(frozenset.union, a.axes, b.axes)),

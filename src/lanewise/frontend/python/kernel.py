@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from lanewise.errors import CompileError, Dim3
 from lanewise.frontend.python.arrays import from_stored
@@ -86,6 +87,8 @@ def _receive(
             return Array(pointer, dtype, shape, strides, axis_names(name, ndim))
         case TupleArgument(items, type() as kind) if issubclass(kind, Carrier):
             parts = tuple(_receive(emit, positions, item, name) for item in items)
+            if isinstance(parts[0], Scalar) and kind.enum:
+                return replace(parts[0], enum=kind.enum)
             return Compound("complex", parts) if len(parts) == 2 else parts[0]
         case TupleArgument(items) | tuple(items):
             terms = [_receive(emit, positions, x, f"{name}[{i}]") for i, x in enumerate(items)]

@@ -29,11 +29,11 @@ from lanewise.frontend.python.terms import (
     dense,
     describe,
     is_complex,
-    like,
     number,
     parts_of,
 )
 from lanewise.ir import ops
+from lanewise.ir.signature import like
 from lanewise.ir.types import CONSTANT
 
 
@@ -51,8 +51,9 @@ def lift(emit: Emitter, host: Any, name: str) -> Term:
         pointer = emit.allocate((frozen.dtype, data), CONSTANT, name, len(data), data)
         return replace(dense(pointer, frozen.dtype, frozen.shape, name), writable=False)
     match _ours(host):
-        case Enum():
-            return lift(emit, host.value, name)
+        case Enum() if isinstance(host, str) or not isinstance(host.value, str):
+            value = lift(emit, host.value, name)
+            return replace(value, enum=type(host)) if isinstance(value, Scalar) else value
         case bool():
             return number(host, BOOLEAN)
         case int() if -(2**63) <= host < 2**64:
@@ -116,6 +117,7 @@ _ATTRIBUTES: dict[type, dict[str, Callable[[Emitter, Any], Term]]] = {
         **{name: partial(_method, f"array.{name}") for name in _REDUCTIONS},
     },
     Scalar: {
+        "value": lambda emit, member: replace(member, enum=None),
         "real": lambda emit, number: parts_of(number)[0],
         "imag": lambda emit, number: parts_of(number)[1],
         **{name: partial(_method, name) for name in ("view", "bit_count", "conjugate")},

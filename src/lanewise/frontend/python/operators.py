@@ -298,6 +298,9 @@ def _equal(emit: Emitter, a: Term, b: Term) -> Value:
             return _identical(emit, a, b)
         case _ if is_complex(a) or is_complex(b):
             return _equal(emit, parts_of(a), parts_of(b))
+        case Scalar(enum=type() as one), Scalar(enum=type() as another) if one is not another:
+            if not (issubclass(one, int | float) and issubclass(another, int | float)):
+                return FALSE
     if isinstance(a, Scalar) and isinstance(b, Scalar) and a.dtype == b.dtype == BOOLEAN:
         return emit.value(ops.EQ, a.value, b.value)
     left, right = _operand(a, "=="), _operand(b, "==")
@@ -318,7 +321,8 @@ def _identical(emit: Emitter, a: Term, b: Term) -> Value:
             is_same_type = all(dtype is not None for dtype in dtypes) and dtypes[0] == dtypes[1]
             return TRUE if a == b or is_same_type else FALSE
         case Scalar() as x, Scalar() as y:
-            return _equal(emit, x, y) if x.dtype == y.dtype else FALSE
+            are_alike = x.dtype == y.dtype and len({x.enum, y.enum} - {None}) < 2
+            return _equal(emit, x, y) if are_alike else FALSE
         case tuple() as first, tuple() as second:
             return _equal(emit, first, second)
         case (Static(), _) | (_, Static()):

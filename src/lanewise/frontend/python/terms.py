@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -24,6 +23,8 @@ Tag = Literal[
 class Scalar:
     value: Value
     dtype: DType
+    enum: type | None = None
+    """The class of which this is a member. It matters only beside a member of another."""
 
     @property
     def number(self) -> Any:
@@ -114,12 +115,6 @@ def parts_of(term: Term) -> tuple[Scalar, Scalar]:
 def number_type(term: Term) -> DType:
     real, _ = parts_of(term)
     return complex_for(real.dtype) if is_complex(term) else real.dtype
-
-
-def like(original: tuple[Any, ...] | type, items: Iterable[Term]) -> tuple[Term, ...]:
-    """A tuple with the field names of the original, if it has any."""
-    make = getattr(original, "_make", tuple)
-    return make(items)
 
 
 def present(term: Term) -> Term:

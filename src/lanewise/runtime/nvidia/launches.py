@@ -9,11 +9,8 @@ from typing import Any
 import numpy as np
 
 from lanewise.ir.signature import parameters_of
-from lanewise.passes.launch_facts import Fact
-from lanewise.runtime.arguments import type_of
 from lanewise.runtime.arrays import DeviceArray
 from lanewise.runtime.cpu.launcher import key_of
-from lanewise.runtime.cpu.survey import facts_in
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.gpu_code import Request, Source, compile_for_gpu
 from lanewise.runtime.gpu_targets import address_of, alignments_of
@@ -21,19 +18,13 @@ from lanewise.runtime.nvidia.borrowing import is_tensor, stream_of_tensor
 from lanewise.runtime.nvidia.driver import Gpu
 from lanewise.runtime.nvidia.loaded import LoadedOnGpu
 from lanewise.runtime.nvidia.memory import GpuMemory, for_survey
-from lanewise.runtime.variants import Setting, Specialization, compiling
-
-MAX_VARIANTS = 16
-"""For one setting and one list of types. Further launches share code that assumes nothing."""
-
-
-def general(specialization: Specialization) -> Specialization:
-    needed = tuple(fact & (Fact.WRITABLE | Fact.ALIGNED) for fact in specialization.facts)
-    return specialization._replace(facts=needed)
-
-
-def specialize(setting: Setting, arguments: tuple[Any, ...], key: bytes) -> Specialization:
-    return Specialization(setting, tuple(map(type_of, arguments)), facts_in(key))
+from lanewise.runtime.variants import (
+    MAX_VARIANTS,
+    Setting,
+    compiling,
+    general,
+    specialize,
+)
 
 
 class GpuVariants:

@@ -13,6 +13,7 @@ from lanewise.backend.gpu.code import FAULT_POINTER, Embedded, FaultRecord, GpuC
 from lanewise.errors import KernelError, LaunchError
 from lanewise.ir import ops
 from lanewise.ir.arithmetic import Array
+from lanewise.ir.signature import bytes_of
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.gpu_targets import address_of, gpu_targets
 from lanewise.runtime.nvidia.driver import LEGACY_STREAM, Gpu, bindings, call, order
@@ -38,13 +39,7 @@ class _Packed:
     """The parameters of a launch as the driver takes them: an array of pointers to their bytes."""
 
     def __init__(self, passed: Sequence[Any], address: Callable[[Array], int]) -> None:
-        def data(given: Any) -> bytes:
-            if isinstance(given, tuple):
-                return b"".join(map(data, given))
-            is_array = isinstance(given, np.ndarray)
-            return (np.uint64(address(given)) if is_array else given).tobytes()
-
-        self._values = [ctypes.create_string_buffer(data(given)) for given in passed]
+        self._values = [ctypes.create_string_buffer(bytes_of(given, address)) for given in passed]
         self._pointers = (ctypes.c_void_p * len(passed))(*map(ctypes.addressof, self._values))
         self.address = ctypes.addressof(self._pointers)
 

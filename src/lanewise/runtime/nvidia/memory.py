@@ -11,6 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from lanewise.errors import Error
 from lanewise.ir.arithmetic import Array
+from lanewise.ir.signature import like
 from lanewise.runtime.gpu_targets import address_of
 from lanewise.runtime.nvidia.driver import LEGACY_STREAM, Gpu, call, core, order
 
@@ -106,7 +107,7 @@ class GpuMemory(np.ndarray[Any, Any]):
 def for_survey(argument: Any) -> Any:
     """The native launcher finds the launch facts of exact NumPy arrays, and reads no element."""
     if isinstance(argument, tuple):
-        return getattr(argument, "_make", tuple)(map(for_survey, argument))
+        return like(argument, map(for_survey, argument))
     return np.asarray(argument) if isinstance(argument, GpuMemory) else argument
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from lanewise.errors import Dim3, LaunchError
+from lanewise.errors import Dim3, Error, LaunchError
 from lanewise.passes.tiles.lowering import LANES
 from lanewise.runtime.compiled import Compiled
 from lanewise.runtime.options import current_options
@@ -31,6 +32,18 @@ class Adopted:
 
     def __init__(self, kernel: Any) -> None:
         self._outermost = internals.rewrapped(kernel, Runner, _tuning_timer)
+        self._original = kernel
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By a name in the function's module, since Triton's own kernels do not pickle."""
+        function = self._original
+        while hasattr(function, "fn"):
+            function = function.fn
+        for name, held in function.__globals__.items():
+            if held is self or held is self._original:
+                return _adopted_again, (function.__module__, name)
+        problem = f"`{function.__name__}` cannot be pickled, since its module has no name for it"
+        raise Error(problem, "Define it at the top level of a module.")
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._outermost, name)
@@ -40,6 +53,12 @@ class Adopted:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> None:
         raise LaunchError("a Triton kernel was called with no grid", "Write `kernel[grid](...)`.")
+
+
+@cache
+def _adopted_again(module: str, name: str) -> Adopted:
+    found = getattr(import_module(module), name)
+    return found if isinstance(found, Adopted) else Adopted(found)
 
 
 class Launch:

@@ -12,6 +12,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from lanewise.errors import LaunchError
 from lanewise.ir.arithmetic import Array
+from lanewise.ir.signature import like
 from lanewise.ir.tile_formats import dtype_of
 from lanewise.ir.types import Type
 from lanewise.passes.tiles.facts import SMALL
@@ -65,7 +66,7 @@ def shown(given: Any) -> Any:
     if isinstance(given, np.number | np.bool_):
         return given.item()
     if isinstance(given, tuple):
-        return getattr(given, "_make", tuple)([shown(item) for item in given])
+        return like(given, [shown(item) for item in given])
     is_array = hasattr(given, "__dlpack__") or hasattr(given, "__cuda_array_interface__")
     return Tensor(given) if is_array else given
 

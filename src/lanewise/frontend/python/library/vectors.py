@@ -10,8 +10,8 @@ from lanewise.errors import CompileError
 from lanewise.frontend.python.emitter import Emitter
 from lanewise.frontend.python.intrinsics import NAMED, intrinsic
 from lanewise.frontend.python.promotion import DType
-from lanewise.frontend.python.terms import Term, like, scalar
-from lanewise.ir.signature import ELEMENT_TYPES
+from lanewise.frontend.python.terms import Term, scalar
+from lanewise.ir.signature import ELEMENT_TYPES, like
 
 _C_NAMES = {
     "char": "int8",
