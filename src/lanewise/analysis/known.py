@@ -8,7 +8,8 @@ from functools import cache, cached_property
 
 from lanewise.analysis.aliasing import Aliasing
 from lanewise.analysis.linear import ZERO, Linear, Sums
-from lanewise.analysis.polynomials import Line, Polynomial, Polynomials, along
+from lanewise.analysis.lines import Form, Line, Polynomials, along
+from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.ir import ops
@@ -78,9 +79,9 @@ class Known:
         return a_root is b_root and not gap.terms and not -b_size < gap.constant < a_size
 
     def line_of_sum(self, form: Linear, loop: Op) -> Line | None:
-        total = Polynomial.of(form.constant)
+        total: Form = Polynomial.of(form.constant)
         for value, factor in form.terms.items():
-            total = total.plus(self.polynomials[value], factor)
+            total += self.polynomials[value] * factor
         return along(total, loop.regions[0].arguments[0], self.inside(loop))
 
     def line(self, value: Value, loop: Op) -> Line | None:

@@ -69,7 +69,7 @@ def segments(known: Known) -> Iterator[Segment]:
 
 
 def _access(op: Op, array: Allocation, known: Known) -> Access:
-    type, (_, offset) = (op.results or op.operands)[-1].type, known.address(op.operands[0])
+    type, (_, offset) = op.moved.type, known.address(op.operands[0])
     low, high = 0, (array.size or 0) - type.size
     if not offset.terms:
         inside = low <= offset.constant <= high

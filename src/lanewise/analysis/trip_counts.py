@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.known import Known
-from lanewise.analysis.polynomials import Line
+from lanewise.analysis.lines import Line, built
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, fold
 from lanewise.ir.nodes import Op, Value, constant, leaves
@@ -164,7 +164,7 @@ def _crossing(loop: Op, order: Ordering, known: Known) -> _Crossing | None:
     limits = Interval(0, 2**type.bits - 1) if order.unsigned else Interval.of(type)
     start = _read_as(known.polynomials.interval(found.line.start, loop), limits)
     bound = _read_as(known.ranges.at(loop, found.fixed), limits)
-    step = known.polynomials.interval(found.line.step.scaled(direction), loop)
+    step = known.polynomials.interval(found.line.step * direction, loop)
     room = bound.plus(start.scaled(-1)).scaled(direction).plus(Interval(-1, step.high + 1))
     if step.low < 0 or not 0 < step.high <= type.highest:
         return None
@@ -211,16 +211,16 @@ def _until_passed(loop: Op, order: Ordering, known: Known) -> Passes | None:
     type, unsigned = found.mover.type, order.unsigned
 
     def build(builder: Builder, extra: int) -> Value:
-        first = found.line.start.build(builder, I64 if start != limits else type)
+        first = built(builder, found.line.start, I64 if start != limits else type)
         first = builder.resize(first, I64, not unsigned)
         ends = builder.resize(found.fixed, I64, not unsigned), first
-        stride = found.line.step.scaled(direction).build(builder, I64)
+        stride = built(builder, found.line.step * direction, I64)
         spare = builder.value(ops.MUL, stride, constant(I64, extra))
         spare = builder.value(ops.ADD, spare, builder.value(ops.SUB, *ends[::direction]))
         spare = builder.value(ops.SUB, spare, constant(I64, truth))
         return builder.value(ops.ADD, builder.value(ops.FLOORDIV, spare, stride), constant(I64, 1))
 
-    distance = known.polynomials[found.fixed].minus(found.line.start).scaled(direction)
+    distance = (known.polynomials[found.fixed] - found.line.start) * direction
     return Passes(build, known.most_passes(loop) <= crossing.safe_count, distance.variable_part)
 
 
@@ -235,12 +235,12 @@ def _until_equal(loop: Op, condition: Value, truth: bool, known: Known) -> Passe
     step = found.line.step.number if found else None
     if not found or not step or abs(step).bit_count() != 1:
         return None
-    type, gap = found.mover.type, known.polynomials[found.fixed].minus(found.line.start)
+    type, gap = found.mover.type, known.polynomials[found.fixed] - found.line.start
     if any(factor % step for factor in gap.terms.values()):
         return None
 
     def build(builder: Builder, extra: int) -> Value:
-        ends = builder.resize(found.fixed, type), found.line.start.build(builder, type)
+        ends = builder.resize(found.fixed, type), built(builder, found.line.start, type)
         distance = builder.value(ops.SUB, *(ends if step > 0 else ends[::-1]))
         passes = builder.value(ops.UDIV, distance, constant(type, abs(step)))
         passes = builder.value(ops.UMIN, builder.resize(passes, I64, False), constant(I64, 2**62))

@@ -72,24 +72,18 @@ class Findings:
                 )
                 return Finding("race", message, _REMEDIES[scope], (act, other))
             case Problem.UNDEFINED:
-                kind, message = (
-                    self.sites[site_of(other_stamp)].kind,
-                    f"a value was {other.action}, and {does}",
-                )
+                kind = self.sites[site_of(other_stamp)].kind
+                message = f"a value was {other.action}, and {does}"
             case Problem.BARRIERS_DIFFER:
                 kind, message = "barrier", f"{does}, and {_who(other)} at another"
             case Problem.STAYED_AWAY if self.sites[site_of(stamp)].event is Event.BARRIER:
                 act = act._replace(action="goes around a barrier")
-                kind, message = (
-                    "barrier",
-                    f"{_who(act)} never reaches this barrier, and has not returned",
-                )
+                kind = "barrier"
+                message = f"{_who(act)} never reaches this barrier, and has not returned"
             case Problem.STAYED_AWAY:
                 act = act._replace(action="stays away")
-                kind, message = (
-                    "mask",
-                    f"the mask names {_who(act)}, which never comes with that mask",
-                )
+                kind = "mask"
+                message = f"the mask names {_who(act)}, which never comes with that mask"
             case Problem.NOT_IN_MASK:
                 kind, message = "mask", f"{does} with a mask that leaves it out"
             case Problem.MASK_OF_32:

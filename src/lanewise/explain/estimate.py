@@ -151,7 +151,7 @@ class Estimate:
     def _requests(self, group: list[Op], times: Array) -> Requests:
         first = group[0]
         starts = {int(self._read(op.operands[0]).flat[0]) for op in group}
-        width = min(WIDEST_ACCESS, len(starts) * (first.results or first.operands)[-1].type.size)
+        width = min(WIDEST_ACCESS, len(starts) * first.moved.type.size)
         addresses = np.ma.masked_array(self._read(first.operands[0]), times == 0)
         space = "shared" if first.operands[0].type is SHARED else "global"
         return Requests(space, width, addresses[times.any(axis=1)], first.opcode is ops.ATOMIC)

@@ -262,7 +262,7 @@ def widened_accesses(e: Evidence) -> Iterator[Note]:
         return
     written: dict[Location, dict[str, int]] = defaultdict(dict)
     for op in _global_accesses(e):
-        size = (op.results or op.operands)[-1].type.size
+        size = op.moved.type.size
         widths, opcode = written[op.location], "ld" if op.results else "st"
         widths[opcode] = max(
             widths.get(opcode, size), op.attribute.alignment if op.attribute else 0

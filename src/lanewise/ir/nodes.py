@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -20,10 +21,13 @@ ANY_BLOCK: Dim3 = (1024, 1024, 64)
 """The most threads along each axis. No launch has this block: it stands for one that is unknown."""
 
 
+_serials = count()
+
+
 class Value:
     """An op's result, a region's argument or a constant."""
 
-    __slots__ = ("__weakref__", "bounds", "number", "op", "type")
+    __slots__ = ("__weakref__", "bounds", "number", "op", "serial", "type")
 
     def __init__(self, type: Type, op: Op | None = None, number: Any = None) -> None:
         self.type = type
@@ -32,6 +36,11 @@ class Value:
         """The int or float of a constant, else None."""
         self.bounds: tuple[int, int] | None = None
         """The least and the most that a carried integer has been shown to be."""
+        self.serial = next(_serials)
+
+    def __lt__(self, other: Value) -> bool:
+        """In the order that they were made, which is the same in every run."""
+        return self.serial < other.serial
 
     def made_by(self, opcode: Opcode) -> Sequence[Value]:
         """The operands of the op that defines this, if it has that opcode; else nothing."""
@@ -87,6 +96,11 @@ class Op:
     @property
     def result(self) -> Value:
         return self.results[0]
+
+    @property
+    def moved(self) -> Value:
+        """What a load gives, or a store takes."""
+        return (self.results or self.operands)[-1]
 
     def walk(self) -> Iterator[Op]:
         """This op and all within it, in order."""

@@ -14,7 +14,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, Kernel, Op, Region, Value
 from lanewise.ir.ops import Trait
-from lanewise.ir.types import LOCAL, Type, integer
+from lanewise.ir.types import LOCAL, integer
 from lanewise.passes.cells import State, Use, promote
 from lanewise.passes.editing import if_any_pass, preceding, rewrite_loops
 from lanewise.passes.first_pass import foreseeable, run_early, shows_or_orders
@@ -28,16 +28,20 @@ def promote_accumulators(kernel: Kernel, known: Known) -> bool:
         if not cells or len(cells) > MAX_CELLS or shows_or_orders(loop):
             return False
         early, before = foreseeable(loop, known), preceding(kernel.body, loop)
-        seen = {(op.operands[0], _type(op)) for op in before if op.opcode in (ops.LOAD, ops.STORE)}
+        seen = {
+            (op.operands[0], op.moved.type) for op in before if op.opcode in (ops.LOAD, ops.STORE)
+        }
         firsts = {x: next((op for op in early if op in uses), None) for x, uses in cells.items()}
-        cells = {x: uses for x, uses in cells.items() if firsts[x] or (x, _type(uses[0])) in seen}
+        cells = {
+            x: uses for x, uses in cells.items() if firsts[x] or (x, uses[0].moved.type) in seen
+        }
         if not cells:
             return False
 
         with builder.inside(Region()) as arm:
             if reached := [op for op in early if op in firsts.values()]:
                 run_early(builder, loop, early, reached[-1])
-            initial = {x: builder.value(ops.LOAD, x, type=_type(cells[x][0])) for x in cells}
+            initial = {x: builder.value(ops.LOAD, x, type=cells[x][0].moved.type) for x in cells}
             state = State(initial.items())
             results, loop.results = loop.results, [Value(x.type, loop) for x in loop.results]
             arm.ops.append(loop)
@@ -63,10 +67,6 @@ def _differ(builder: Builder, a: Value, b: Value) -> Value:
     return builder.value(ops.NOT, builder.value(ops.EQ, a, b))
 
 
-def _type(access: Op) -> Type:
-    return (access.results or access.operands)[-1].type
-
-
 def _cells(loop: Op, known: Known) -> dict[Value, list[Op]]:
     """The invariant addresses that the loop stores to and reaches in no other way."""
     accesses = [op for op in loop.walk() if op.opcode.traits & (Trait.READS | Trait.WRITES)]
@@ -78,12 +78,15 @@ def _cells(loop: Op, known: Known) -> dict[Value, list[Op]]:
         for address, found in uses.items()
         if address not in known.inside(loop)
         if any(op.opcode is ops.STORE for op in found)
-        if all(op.opcode in (ops.LOAD, ops.STORE) and _type(op) is _type(found[0]) for op in found)
+        if all(
+            op.opcode in (ops.LOAD, ops.STORE) and op.moved.type is found[0].moved.type
+            for op in found
+        )
     }
 
     def is_alone(address: Value) -> bool:
         others = (x for x in uses if x is not address and known.aliasing.may_overlap(x, address))
-        sizes = {x: _type(cells[x][0]).size for x in cells}
+        sizes = {x: cells[x][0].moved.type.size for x in cells}
         return all(
             x in cells and known.are_apart(address, sizes[address], x, sizes[x]) for x in others
         )

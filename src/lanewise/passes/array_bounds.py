@@ -13,7 +13,7 @@ from typing import Any
 
 from lanewise.analysis.known import Known
 from lanewise.analysis.linear import Linear
-from lanewise.analysis.polynomials import Line, Polynomial
+from lanewise.analysis.lines import Line, built
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
@@ -72,11 +72,9 @@ def walk_whole_arrays(kernel: Kernel, known: Known) -> bool:
         for op, array, line in (
             _lines(loop, known) if is_plain(loop) and size(loop) <= MAX_SIZE else ()
         ):
-            width, step = (op.results or op.operands)[-1].type.size, line.step.constant
-            places, whole = (
-                array.size // width,
-                not any(n % width for n in line.start.terms.values()),
-            )
+            width, step = op.moved.type.size, line.step.constant
+            places = array.size // width
+            whole = not any(n % width for n in line.start.terms.values())
             if (
                 line.start.number is not None
                 or abs(step) != width
@@ -86,10 +84,10 @@ def walk_whole_arrays(kernel: Kernel, known: Known) -> bool:
                 continue
             if not known.may_regroup(loop, [loop.operands[0], *line.start.variables]):
                 continue
-            start = Polynomial({m: n // width for m, n in line.start.terms.items()})
-            start = start if step > 0 else Polynomial.of(places - 1).minus(start)
+            start = line.start // width
+            start = start if step > 0 else places - 1 - start
             builder.define(
-                loop.results, _over_places(builder, loop, start.build(builder, I64), places)
+                loop.results, _over_places(builder, loop, built(builder, start, I64), places)
             )
             message = f"this loop walks a local array, so it has at most {places} passes"
             kernel.remark(op.location, "array-bound", message)
@@ -148,6 +146,5 @@ def _line(offset: Linear, loop: Op, known: Known) -> Line | None:
         ((index, scale),) = offset.terms.items()
         narrow = index.made_by(ops.SEXT) or index.made_by(ops.ZEXT)
         if narrow and narrow[0].type.bits == 32 and (line := known.line(narrow[0], loop)):
-            start = line.start.scaled(scale).plus(Polynomial.of(offset.constant))
-            return Line(start, line.step.scaled(scale))
+            return Line(line.start * scale + offset.constant, line.step * scale)
     return known.line_of_sum(offset, loop)

@@ -21,7 +21,7 @@ from lanewise.ir.ops import Trait
 from lanewise.ir.polling import may_wait
 from lanewise.ir.types import I32, integer
 from lanewise.passes.cells import State, Use, promote
-from lanewise.passes.editing import conjuncts, rewrite
+from lanewise.passes.editing import conjuncts, rewrite, run_all
 
 _Target = tuple[Value, str, object]
 """An address, an update and a type."""
@@ -44,7 +44,7 @@ def combine_per_thread(kernel: Kernel, known: Known) -> bool:
                 message = "a thread now combines these atomics in a register, and makes one"
                 kernel.remark(atomics[0].location, "atomics", message)
                 return True
-        return any([visit(inner) for op in region.ops for inner in op.regions])  # noqa: C419
+        return run_all(visit(inner) for op in region.ops for inner in op.regions)
 
     return bool(combinable) and visit(kernel.body)
 

@@ -9,6 +9,7 @@ Legal: the identity holds in wrapping arithmetic, in each lane by itself.
 from __future__ import annotations
 
 from lanewise.analysis.known import Known
+from lanewise.analysis.lines import built
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op
@@ -28,7 +29,7 @@ def join_chosen_lines(kernel: Kernel, known: Known) -> bool:
             lines = [line for x in sides if (line := known.line(x, loop)) and line.step.terms]
             if len(lines) == 2:
                 start, step = (
-                    head.value(ops.SELECT, test, a.build(head, type), b.build(head, type))
+                    head.value(ops.SELECT, test, built(head, a, type), built(head, b, type))
                     for a, b in zip(*lines, strict=True)
                 )
                 travel = head.value(ops.MUL, head.resize(body.arguments[0], type), step)

@@ -20,7 +20,6 @@ from lanewise.ir.types import I64
 from lanewise.passes.editing import is_plain, rewrite_loops, run_of_passes, size
 
 MAX_SIZE = 512
-_QUOTIENTS, _REMAINDERS = (ops.FLOORDIV, ops.UDIV, ops.SDIV), (ops.FLOORMOD, ops.UREM, ops.SREM)
 _ZERO, _ONE = constant(I64, 0), constant(I64, 1)
 
 
@@ -77,7 +76,7 @@ def factor_divisors(kernel: Kernel, known: Known) -> bool:
 
 
 def _has_divisions(known: Known) -> bool:
-    return any(known.by_opcode[opcode] for opcode in _QUOTIENTS + _REMAINDERS)
+    return any(known.by_opcode[opcode] for opcode in ops.QUOTIENTS + ops.REMAINDERS)
 
 
 def _are_small(values: list[Value], known: Known) -> bool:
@@ -91,15 +90,13 @@ def _divisions(loop: Op, known: Known, of_any_sign: bool = False) -> list[Op]:
         counter, divisor = op.operands
         if divisor in known.inside(loop) or not (of_any_sign or known.ranges[divisor].low >= 0):
             return False
-        line, bits = (
-            known.line(counter, loop),
-            counter.type.bits - (op.opcode not in (ops.UDIV, ops.UREM)),
-        )
+        line = known.line(counter, loop)
+        bits = counter.type.bits - (op.opcode not in (ops.UDIV, ops.UREM))
         if line is None or (line.start.number, line.step.number) != (0, 1):
             return False
         return known.most_passes(loop) <= 2**bits and known.uniformity[divisor].uniform
 
-    found = [op for op in loop.walk() if op.opcode in _QUOTIENTS + _REMAINDERS]
+    found = [op for op in loop.walk() if op.opcode in ops.QUOTIENTS + ops.REMAINDERS]
     if not found or not is_plain(loop) or size(loop) > MAX_SIZE:
         return []
     found = list(filter(divides_the_pass, found))
@@ -120,7 +117,7 @@ def _nested(builder: Builder, loop: Op, divisions: list[Op]) -> list[Value]:
 
         def number(column: Value) -> Value:
             for op in divisions:
-                answer = row if op.opcode in _QUOTIENTS else column
+                answer = row if op.opcode in ops.QUOTIENTS else column
                 decided[op.result] = builder.resize(answer, op.result.type)
             return builder.value(ops.ADD, done, column)
 
@@ -142,7 +139,7 @@ def _factored(
         remainder = builder.value(ops.ADD, builder.value(ops.MUL, row, first), column)
         for op in divisions:
             if op.operands[1] is product:
-                decided[op.result] = quotient if op.opcode in _QUOTIENTS else remainder
+                decided[op.result] = quotient if op.opcode in ops.QUOTIENTS else remainder
         return index
 
     with builder.inside(arms[0]):

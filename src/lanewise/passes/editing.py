@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Op, Region, Value, constant
 from lanewise.ir.types import BOOL, I64
+
+
+def run_all(edits: Iterable[bool]) -> bool:
+    """Whether any changed something. Unlike `any`, this does not stop at the first."""
+    return sum(edits) > 0
 
 
 def rewrite(region: Region, opcode: ops.Opcode, edit: Callable[[Builder, Op], bool]) -> bool:
@@ -34,7 +39,7 @@ def rewrite_loops(region: Region, edit: Callable[[Builder, Op], bool]) -> bool:
     """
     changed = False
     for op in [op for op in region.ops if op.regions and op.attribute != ops.RARE]:
-        if any([rewrite_loops(inner, edit) for inner in op.regions]):  # noqa: C419
+        if run_all(rewrite_loops(inner, edit) for inner in op.regions):
             changed = True
         elif op.opcode is ops.LOOP and edit(builder := Builder(location=op.location), op):
             position = region.ops.index(op)

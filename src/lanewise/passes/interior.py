@@ -155,10 +155,8 @@ class _Splitter:
         def shift(side: Value) -> int:
             return self.polynomials[side].constant
 
-        low, high = (
-            min((x.low for x in family), key=shift),
-            max((x.high for x in family), key=shift),
-        )
+        low = min((x.low for x in family), key=shift)
+        high = max((x.high for x in family), key=shift)
         margin = max(shift(x.low) - shift(x.high) + x.margin for x in family)
         margin += shift(high) - shift(low)
         # The margin goes to the side that is likelier to stay within 32 bits.

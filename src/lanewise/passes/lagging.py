@@ -9,6 +9,7 @@ was for k - 1, and the first pass finds the initial value.
 from __future__ import annotations
 
 from lanewise.analysis.known import Known
+from lanewise.analysis.lines import built
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Value, constant, is_undefined, leaves
@@ -51,10 +52,10 @@ def _closed(builder: Builder, loop: Op, slot: int, known: Known) -> Value | None
     line = known.line(following, loop) if following.type is not BOOL else None
     if (
         line is None
-        or line.start.minus(line.step).minus(known.polynomials[first]).wrapped(first.type).terms
+        or (line.start - line.step - known.polynomials[first]).wrapped(first.type).terms
     ):
         return None
-    step = line.step.build(builder, first.type)
+    step = built(builder, line.step, first.type)
     return builder.value(
         ops.ADD, first, builder.value(ops.MUL, builder.resize(index, first.type), step)
     )

@@ -15,7 +15,7 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Value
 from lanewise.ir.types import F32, F64, I32, I64
-from lanewise.passes.editing import insert_before, rewrite
+from lanewise.passes.editing import insert_before, rewrite, run_all
 from lanewise.passes.rules.floats import KEEP_PRECISION, as_single
 
 
@@ -39,7 +39,7 @@ def narrow_carried(kernel: Kernel, known: Known) -> bool:
         builder.region.ops += [op, *after.region.ops]
         return True
 
-    return bool(slots) and any([rewrite(kernel.body, x, edit) for x in (ops.LOOP, ops.IF)])  # noqa: C419
+    return bool(slots) and run_all(rewrite(kernel.body, x, edit) for x in (ops.LOOP, ops.IF))
 
 
 def _is_unsigned_word(carried: Value, loop: Op, slot: int, known: Known) -> bool:

@@ -102,10 +102,8 @@ def _unrolled(builder: Builder, loop: Op, period: int, cyclic: list[int]) -> lis
         return [initial[slot] if slot in cyclic else x for slot, x in enumerate(values)]
 
     with builder.inside(loop_region(initial)) as body:
-        carried, done = (
-            restarted(body.arguments[1:]),
-            builder.value(ops.MUL, body.arguments[0], length),
-        )
+        carried = restarted(body.arguments[1:])
+        done = builder.value(ops.MUL, body.arguments[0], length)
         for step in range(period):
             number = builder.value(ops.ADD, done, constant(I64, step))
             if old.breaks and not forever:

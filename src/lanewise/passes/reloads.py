@@ -13,7 +13,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.analysis.known import Known
-from lanewise.analysis.polynomials import Line
+from lanewise.analysis.lines import Line
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value
@@ -35,7 +35,7 @@ class _Track(NamedTuple):
     type: Type
 
     def place(self, passes_later: int) -> object:
-        start = self.line.start.plus(self.line.step, passes_later).wrapped(self.type)
+        start = (self.line.start + self.line.step * passes_later).wrapped(self.type)
         return self.shape, *(frozenset(x.terms.items()) for x in (start, self.line.step))
 
 
@@ -63,7 +63,7 @@ def carry_reloads(kernel: Kernel, known: Known) -> bool:
             results, loop.results = loop.results, [Value(x.type, loop) for x in loop.results]
             builder.effect(ops.YIELD, *loop.results)
             arm.ops.insert(-1, loop)
-        given = {load: (giver.results or giver.operands)[-1] for load, giver in givers.items()}
+        given = {load: giver.moved for load, giver in givers.items()}
         for load, value in given.items():
             carried = Value(value.type)
             carry(loop, carried, firsts[load.result], value, [carried] * len(body.breaks))
@@ -78,7 +78,7 @@ def carry_reloads(kernel: Kernel, known: Known) -> bool:
 
 def _track(op: Op, loop: Op, known: Known) -> _Track | None:
     (root, offset), inside = known.address(op.operands[0]), known.inside(loop)
-    shape = root, (op.results or op.operands)[-1].type
+    shape = root, op.moved.type
     moving = [x for x in offset.terms if x in inside]
     if root in inside or not moving:
         return None

@@ -59,10 +59,8 @@ def _pieces(builder: Builder, loop: Op, test: Value, holds: Window) -> list[Valu
     first = builder.value(ops.MIN, first, count)
     end = builder.value(ops.MAX, end, first)
     for start, stop, truth in (zero, first, False), (first, end, True), (end, count, False):
-        passes, shifted = (
-            builder.value(ops.SUB, stop, start),
-            partial(builder.value, ops.ADD, start),
-        )
+        passes = builder.value(ops.SUB, stop, start)
+        shifted = partial(builder.value, ops.ADD, start)
         carried = run_of_passes(
             builder, loop, passes, carried, shifted, {test: constant(BOOL, truth)}
         )

@@ -14,17 +14,18 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value
 from lanewise.ir.types import LOCAL
+from lanewise.passes.editing import run_all
 
 MAX_DEPTH = 12
 
 
 def store_in_arms(kernel: Kernel, known: Known) -> bool:
     def visit(region: Region) -> bool:
-        changed = any([visit(inner) for op in region.ops for inner in op.regions])  # noqa: C419
+        changed = run_all(visit(inner) for op in region.ops for inner in op.regions)
         stores = [
             op for op in region.ops if op.opcode is ops.STORE and op.operands[0].type is LOCAL
         ]
-        return any([_move(region, store) for store in stores]) or changed  # noqa: C419
+        return run_all(_move(region, store) for store in stores) or changed
 
     return any(op.operands[0].type is LOCAL for op in known.by_opcode[ops.STORE]) and visit(
         kernel.body

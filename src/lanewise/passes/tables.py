@@ -100,10 +100,8 @@ def _from_argument(builder: Builder, lookup: Access, stores: _Stores, known: Kno
     address = builder.value(
         ops.OFFSET, argument, builder.value(ops.ADD, safe, constant(I64, shift))
     )
-    value, (array, _) = (
-        builder.value(ops.LOAD, address, type=lookup.type),
-        known.address(lookup.op.operands[0]),
-    )
+    value = builder.value(ops.LOAD, address, type=lookup.type)
+    array, _ = known.address(lookup.op.operands[0])
     for at, test in tests.items():
         own = builder.value(
             ops.LOAD, builder.value(ops.OFFSET, array, constant(I64, at)), type=lookup.type

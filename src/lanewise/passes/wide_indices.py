@@ -17,6 +17,7 @@ from typing import NamedTuple
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.known import Known
 from lanewise.analysis.linear import Linear
+from lanewise.analysis.lines import built
 from lanewise.analysis.trip_counts import first_value
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
@@ -113,7 +114,7 @@ class _Widener:
         if line is None or not line.step.terms:
             return None
         first = first_value(builder, loop, index.narrow, self.known)
-        step = builder.resize(line.step.build(builder, I32), I64)
+        step = builder.resize(built(builder, line.step, I32), I64)
         travel = builder.value(ops.MUL, loop.regions[0].arguments[0], step)
         return builder.value(ops.ADD, builder.value(index.widening, first, type=I64), travel)
 

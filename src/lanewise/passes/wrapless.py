@@ -13,7 +13,8 @@ from collections.abc import Iterator
 
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.known import Known
-from lanewise.analysis.polynomials import Polynomial
+from lanewise.analysis.negative_indices import sign_tested
+from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.trip_counts import Wish, wishes
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
@@ -64,11 +65,11 @@ def _wanted(loop: Op, known: Known) -> Iterator[list[Wish]]:
 def _for_wraparound(loop: Op, known: Known) -> Iterator[list[Wish]]:
     """Python counts a negative index from the end. One that only grows needs just a first test."""
     for op in loop.regions[0].ops:
-        sides = op.operands[0].made_by(ops.LT) if op.opcode is ops.SELECT else ()
-        line = known.exact_line(sides[0], loop) if sides and sides[1].number == 0 else None
+        tested = sign_tested(op)
+        line = known.exact_line(tested, loop) if tested else None
         if line and (line.step.number or 0) > 0:
             for value in (x for x, *others in filter(None, line.start.terms) if not others):
-                rest = line.start.minus(Polynomial({(value,): 1}))
+                rest = line.start - Polynomial.variable(value)
                 least = -known.polynomials.interval(rest, loop).low
                 if known.ranges.at(loop, value).low < min(least, 0) and abs(least) <= _MAX_SHIFT:
                     yield [Wish(value, Interval(least, value.type.highest))]

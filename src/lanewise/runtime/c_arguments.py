@@ -85,11 +85,9 @@ class CParameter:
                 problem = f"the field {field!r} of {self.label} has no C type"
                 raise LaunchError(problem, "Pass a NumPy scalar, such as numpy.int32(3).")
             else:
-                parts, length, unit = (
-                    [np.uint64(0) if field is None else plain(field, self.label)],
-                    8,
-                    8,
-                )
+                parts = [np.uint64(0) if field is None else plain(field, self.label)]
+                length = 8
+                unit = 8
             flat += [np.uint8(0)] * (-size % unit) + parts
             size, alignment = size + -size % unit + length, max(alignment, unit)
         return flat + [np.uint8(0)] * (-size % alignment), size + -size % alignment, alignment

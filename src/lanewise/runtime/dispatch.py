@@ -201,11 +201,9 @@ class Launch:
         return self._dispatcher._variants[self._setting("cpu")], config
 
     def _launch_on_cpu(self, accepted: dict[str, Any], options: Options) -> None:
-        dispatcher, setting, arguments = (
-            self._dispatcher,
-            self._setting("cpu"),
-            tuple(accepted.values()),
-        )
+        dispatcher = self._dispatcher
+        setting = self._setting("cpu")
+        arguments = tuple(accepted.values())
         if options.check:
             wanted = specialize(setting, arguments, key_of(arguments))
             Launch.checked(dispatcher, self._geometry, wanted, accepted)
@@ -227,10 +225,8 @@ class Launch:
             setting = setting._replace(warp_size=gpu_target(target).warp_size)
         accepted = dispatcher.accept(arguments)
         plain = tuple(accepted.values())
-        wanted, parameters = (
-            specialize(setting, plain, key_of(for_survey(plain))),
-            parameters_of(plain),
-        )
+        wanted = specialize(setting, plain, key_of(for_survey(plain)))
+        parameters = parameters_of(plain)
         code: TargetCode
         if target == "cpu":
             with compiling(dispatcher.location):

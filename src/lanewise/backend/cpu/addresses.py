@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from lanewise.analysis.polynomials import Monomial
 from lanewise.analysis.spread import Spread
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.backend.cpu.abi import PADDING
@@ -97,7 +96,7 @@ def dense_pieces(spread: Spread, size: int, vector_bytes: int) -> list[Piece]:
 
 def layout_of(spreads: Uniformity, access: Op) -> tuple[Spread, int]:
     """The spread of its address, and the size of its element."""
-    return spreads[access.operands[0]], (access.results or access.operands)[-1].type.size
+    return spreads[access.operands[0]], access.moved.type.size
 
 
 def is_scattered(spreads: Uniformity, access: Op) -> bool:
@@ -136,7 +135,7 @@ def _multiplied_out(lanes: Lanes, address: Value, lane: int) -> Operand | None:
 
 
 def _products(
-    lanes: Lanes, monomial: Monomial, lane: int
+    lanes: Lanes, monomial: tuple[Value, ...], lane: int
 ) -> list[tuple[tuple[Operand, ...], int]] | None:
     """Each variable is its group's first lane plus a number."""
     products: list[tuple[tuple[Operand, ...], int]] = [((), 1)]

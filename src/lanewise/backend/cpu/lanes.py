@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from lanewise.analysis.polynomials import Polynomials
+from lanewise.analysis.lines import Polynomials
 from lanewise.analysis.uniformity import Uniformity
 from lanewise.backend.cpu.frame import Frame
 from lanewise.backend.llvm import arithmetic

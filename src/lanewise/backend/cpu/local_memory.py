@@ -70,7 +70,7 @@ def _trace(kernel: Kernel) -> tuple[dict[Value, Allocation], dict[Allocation, in
                 steps[array].update([offset.constant, *offset.terms.values()])
             elif array:
                 is_access = op.opcode in (ops.LOAD, ops.STORE, ops.ATOMIC) and position == 0
-                sizes[array].add((op.results or op.operands)[-1].type.size if is_access else None)
+                sizes[array].add(op.moved.type.size if is_access else None)
     return arrays, {
         array: size
         for array, (size, *others) in sizes.items()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from lanewise.analysis.negative_indices import sign_tested
 from lanewise.backend.cpu.lanes import Lanes, Parts
 from lanewise.backend.llvm import arithmetic
 from lanewise.backend.llvm.arithmetic import element_of
@@ -48,15 +49,9 @@ def _in_one_lane(lanes: Lanes, op: Op, lane: int) -> Operand:
     operands = [lanes.scalar(operand, lane) for operand in op.operands]
     if op.result in lanes.spreads.loose:
         return lanes.f.resize(operands[0], "i64", signed=True)
-    if op.opcode is ops.SELECT and _wraps_negative_index(op):
+    if op.result.type is I64 and sign_tested(op) and op.operands[1].made_by(ops.ADD):
         return lanes.f.select(*operands, rarely=True)
     return arithmetic.emit(lanes.f, _opcode(lanes, op), operands, element_of(op.result.type))
-
-
-def _wraps_negative_index(select: Op) -> bool:
-    sides = select.operands[0].made_by(ops.LT)
-    is_sum = bool(select.operands[1].made_by(ops.ADD))
-    return bool(sides) and sides[1].number == 0 and select.result.type is I64 and is_sum
 
 
 def _in_all_lanes(lanes: Lanes, op: Op) -> Operand:

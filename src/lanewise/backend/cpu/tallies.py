@@ -27,10 +27,8 @@ class Tally:
     def add(self, address: Operand, value: Operand) -> None:
         f = self.f
         slot = f.binary("and", f.binary("udiv", address, bits_of(self.element) // 8), _SLOTS - 1)
-        owner, total = (
-            f.index(self._addresses, "i64", slot),
-            f.index(self._totals, self.element, slot),
-        )
+        owner = f.index(self._addresses, "i64", slot)
+        total = f.index(self._totals, self.element, slot)
         with f.block() as done:
             with f.when(f.compare("eq", f.load("i64", owner), address)):
                 f.store(total, updated(f, self.kind, f.load(self.element, total), value))

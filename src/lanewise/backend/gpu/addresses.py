@@ -17,7 +17,8 @@ from collections import ChainMap, Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lanewise.analysis.polynomials import Polynomial, Polynomials, along
+from lanewise.analysis.lines import Form, Polynomials, along
+from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import Ranges
 from lanewise.backend.gpu.code import WIDEST_ACCESS, Embedded, GpuOptions
 from lanewise.ir import ops
@@ -43,7 +44,7 @@ class _Place(NamedTuple):
     root: Value
     scale: int
     width: Type
-    position: Polynomial
+    position: Form
     displacement: int
 
     @property
@@ -60,7 +61,7 @@ class _Loop(NamedTuple):
     op: Op
     inside: set[Value]
     before: Builder
-    pointers: list[tuple[_Place, Polynomial, Value]]
+    pointers: list[tuple[_Place, Form, Value]]
     """Each with its place and its step."""
 
 
@@ -109,7 +110,7 @@ class _Chooser:
         self.region(body, within := earlier.new_child(), loop)
         end, tail = body.ops.pop(), Builder(body, op.location)
         for place, step, pointer in loop.pointers:
-            following = place._replace(position=place.position.plus(step))
+            following = place._replace(position=place.position + step)
             known = within.maps[0].get(place.family, ())
             nearest = step.number is None and self.one_stride_away(tail, following, known, loop)
             end.operands.append(nearest or self.offset(tail, pointer, place, step))
@@ -134,35 +135,35 @@ class _Chooser:
     # What an address is
 
     def place(self, pointer: Value) -> _Place:
-        offset = Polynomial.of(0)
+        offset: Form = Polynomial()
         while parts := pointer.made_by(ops.OFFSET):
-            pointer, offset = parts[0], offset.plus(self.polynomials[parts[1]])
+            pointer, offset = parts[0], offset + self.polynomials[parts[1]]
         factors = (factor for _, factor in offset.variable_part)
         scale, displacement = math.gcd(_MAX_SCALE, *factors), offset.constant
-        index = Polynomial({m: n // scale for m, n in offset.terms.items() if m})
+        index = (offset - displacement) // scale
         width = I32 if _reach(pointer) <= _MAX_PLACES * scale else I64
         if width is I32:
             index = self.modulo_32_bits(index)
             displacement += scale * index.constant
-            index = index.minus(Polynomial.of(index.constant))
+            index -= index.constant
         if abs(displacement) >= _MAX_DISPLACEMENT:
-            index = index.plus(Polynomial.of(displacement // scale)).wrapped(width)
+            index = (index + displacement // scale).wrapped(width)
             displacement %= scale
         return _Place(pointer, scale, width, index, displacement)
 
-    def modulo_32_bits(self, index: Polynomial) -> Polynomial:
-        total = Polynomial.of(0)
+    def modulo_32_bits(self, index: Form) -> Form:
+        total: Form = Polynomial()
         for monomial, factor in index.terms.items():
-            term, value = Polynomial({monomial: 1}), monomial[0]
+            term, value = Polynomial([(monomial, 1)]), monomial[0]
             (source,) = value.made_by(ops.SEXT) or value.made_by(ops.ZEXT) or [value]
             if len(monomial) == 1 and source.type is I32:
                 term = self.polynomials[source]
-            total = total.plus(term, factor)
+            total += term * factor
         return total.wrapped(I32)
 
     def align(self, places: dict[Op, _Place]) -> None:
         """Says no more than the region's accesses cover, or LLVM would read past an array's end."""
-        sizes = {op: (op.results or op.operands)[-1].type.size for op in places}
+        sizes = {op: op.moved.type.size for op in places}
         ends = {(place.line, place.displacement + sizes[op]) for op, place in places.items()}
         for op, place in places.items():
             steps = (place.scale * factor for factor in place.position.terms.values())
@@ -196,9 +197,9 @@ class _Chooser:
         known: Iterable[tuple[_Place, Value]],
         loop: _Loop | None,
     ) -> Value | None:
-        choices: list[tuple[int, int, Value, Polynomial]] = []
+        choices: list[tuple[int, int, Value, Form]] = []
         for other, pointer in known:
-            stride = place.position.minus(other.position).wrapped(place.width)
+            stride = (place.position - other.position).wrapped(place.width)
             if len(stride.terms) == 1 and not (loop and loop.inside & stride.variables):
                 choices.append((abs(sum(stride.terms.values())), -len(choices), pointer, stride))
         if not choices:
@@ -226,13 +227,13 @@ class _Chooser:
         loop.pointers.append((place, line.step, pointer))
         return pointer
 
-    def offset(self, builder: Builder, base: Value, place: _Place, index: Polynomial) -> Value:
+    def offset(self, builder: Builder, base: Value, place: _Place, index: Form) -> Value:
         if not index.terms:
             return base
         wide = builder.resize(self.build(builder, index, place.width), I64)
         return builder.value(ops.OFFSET, base, _times(builder, wide, place.scale))
 
-    def build(self, builder: Builder, polynomial: Polynomial, type: Type) -> Value:
+    def build(self, builder: Builder, polynomial: Form, type: Type) -> Value:
         """By Horner's rule, with what is defined first added first, so that it can leave a loop."""
         parts: list[tuple[int, Value]] = []
         terms = dict(polynomial.terms)
@@ -243,7 +244,7 @@ class _Chooser:
                 break
             common = min(uses, key=lambda value: (-uses[value], self.order[value]))
             group = {m: terms.pop(m) for m in list(terms) if common in m}
-            rest = Polynomial({_without(m, common): n for m, n in group.items()})
+            rest = Polynomial(group.items()).divided(Polynomial.variable(common))[0]
             factor = builder.resize(common, type)
             if rest.number is None:
                 product = builder.value(ops.MUL, factor, self.build(builder, rest, type))
@@ -267,8 +268,3 @@ def _reach(root: Value) -> float:
 
 def _times(builder: Builder, value: Value, factor: int) -> Value:
     return value if factor == 1 else builder.value(ops.MUL, value, constant(value.type, factor))
-
-
-def _without(monomial: tuple[Value, ...], value: Value) -> tuple[Value, ...]:
-    at = monomial.index(value)
-    return monomial[:at] + monomial[at + 1 :]

@@ -85,15 +85,14 @@ def _optimized(text: str, processor: Processor, effort: Effort) -> Iterator[tupl
         yield machine, module
 
 
-def object_code(text: str, processor: Processor, effort: Effort) -> bytes:
+def object_code(text: str, processor: Processor, effort: Effort, keep: bool = True) -> bytes:
+    """Code that holds this process's addresses is no use to `keep` on disk."""
+
     def generate() -> bytes:
         with _optimized(text, processor, effort) as (machine, module):
             return bytes(machine.emit_object(module))
 
-    # What takes no effort is the launcher, which holds this process's addresses.
-    return (
-        generate() if effort is Effort.NONE else cached((text, *processor, effort.name), generate)
-    )
+    return cached((text, *processor, effort.name), generate) if keep else generate()
 
 
 def assembly(text: str, processor: Processor, effort: Effort) -> str:

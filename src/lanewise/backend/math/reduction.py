@@ -87,12 +87,10 @@ def _multiply_high(significand: Expr, word: Expr) -> Expr:
     """The upper word of the product. The significand's spare bits keep the sums from wrapping."""
     half = word.type.bits // 2
     mask = (1 << half) - 1
-    x_high, x_low, y_high, y_low = (
-        significand >> half,
-        significand & mask,
-        word >> half,
-        word & mask,
-    )
+    x_high = significand >> half
+    x_low = significand & mask
+    y_high = word >> half
+    y_low = word & mask
     cross = x_low * y_high
     middle = x_high * y_low + (x_low * y_low >> half) + (cross & mask)
     return x_high * y_high + (cross >> half) + (middle >> half)

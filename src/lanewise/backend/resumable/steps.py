@@ -16,6 +16,7 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import I64
+from lanewise.passes.editing import run_all
 
 _PASS_BITS = 40
 _MAX_RECOMPUTED_DEPTH = 16
@@ -28,7 +29,7 @@ def suspension_points(kernel: Kernel, pollers: list[Op]) -> set[Op]:
     def scan(region: Region) -> bool:
         found, current_masks = False, set[Op]()
         for op in region.ops:
-            suspends = any([scan(inner) for inner in op.regions]) or op in pollers  # noqa: C419
+            suspends = run_all(scan(inner) for inner in op.regions) or op in pollers
             suspends |= bool(op.opcode.traits & Trait.WAITS_FOR_BLOCK)
             if op.opcode.traits & Trait.WAITS_FOR_LANES:
                 suspends = mask_source(op, kernel.warp_size) not in current_masks

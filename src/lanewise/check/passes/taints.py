@@ -49,11 +49,9 @@ class TaintMemory:
         if space is LOCAL:
             size = count.value.number * type.size
             twin = allocation._replace(name=f"<taints of {allocation.name}>", size=size)
-            base, first, step = (
-                probes.op(ops.ALLOC, type=LOCAL, attribute=twin),
-                probes.number(0),
-                1,
-            )
+            base = probes.op(ops.ALLOC, type=LOCAL, attribute=twin)
+            first = probes.number(0)
+            step = 1
         else:
             base = probes.offset(probes.extras[Extra.TAINTS], self.places.first_taint(allocation))
             first, step = probes.thread(), probes.kernel.threads

@@ -13,7 +13,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from lanewise.analysis.known import Known
-from lanewise.analysis.polynomials import Polynomial
+from lanewise.analysis.lines import Form, built
+from lanewise.analysis.polynomial import Polynomial
 from lanewise.ir import ops, tiles
 from lanewise.ir.builder import Builder
 from lanewise.ir.expression import Expr, apply, select
@@ -30,7 +31,7 @@ _KEEPING_VALUES = (tiles.SPLAT, tiles.BROADCAST, tiles.RESHAPE)
 class _Span(NamedTuple):
     """The elements are `start + pass * step`, plus each number below `extent`."""
 
-    start: Polynomial
+    start: Form
     step: int
     extent: int
 
@@ -46,7 +47,7 @@ def peel_masks(kernel: Kernel, known: Known) -> bool:
         whole = total = apply(ops.MAX, Expr(builder, count), 0)
         for left, right in tests.values():
             low, high = (
-                Expr(builder, builder.resize(x.start.build(builder, I32), I64))
+                Expr(builder, builder.resize(built(builder, x.start, I32), I64))
                 for x in (left, right)
             )
             passes = apply(ops.FLOORDIV, high - low, left.extent)
@@ -94,6 +95,4 @@ def _span(known: Known, loop: Op, value: Value) -> _Span | None:
     if op and op.opcode in _KEEPING_VALUES:
         return _span(known, loop, op.operands[0])
     a, b = [_span(known, loop, x) for x in tiles.made_by_each(value, "arith.addi")] or (None, None)
-    return (
-        _Span(a.start.plus(b.start), a.step + b.step, a.extent + b.extent - 1) if a and b else None
-    )
+    return _Span(a.start + b.start, a.step + b.step, a.extent + b.extent - 1) if a and b else None

@@ -61,7 +61,7 @@ def launcher() -> Launcher:
     module = Module()
     f = Function(module, "lanewise.launch", "ptr", ["ptr"] * 3)
     _define_launch(f, Surveyor(module), Threads(module, ctypes.addressof(_pool)))
-    binary = host.object_code(str(module), host.this_processor(), host.Effort.NONE)
+    binary = host.object_code(str(module), host.this_processor(), host.Effort.NONE, keep=False)
     library = host.load(binary, ["lanewise.launch"])
     function: Any = ctypes.PYFUNCTYPE(*[ctypes.py_object] * 4)(library["lanewise.launch"])
     function.library = library

@@ -16,11 +16,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lanewise.analysis.intervals import Interval
-from lanewise.backend.cpu.hot.polynomial import Polynomial
+from lanewise.analysis.polynomial import Polynomial
 from lanewise.backend.cpu.hot.samples import Samples
 from lanewise.ir.arithmetic import Array
 from lanewise.ir.nodes import Value
 
+Form = Polynomial[int]
+"""Over numbered variables."""
 # A block that fails a test runs slower code. This share of the samples must pass each test, and
 # its square all of them together.
 _USUAL_SHARE = 0.92
@@ -29,7 +31,7 @@ _STEPS_PER_GOAL = 200
 
 
 class _Proof(NamedTuple):
-    needs: tuple[Polynomial, ...]
+    needs: tuple[Form, ...]
     holds: int
     """In these samples. None of them is a failure."""
 
@@ -40,7 +42,7 @@ class _Proof(NamedTuple):
 _FAILED = _Proof((), 0)
 
 
-def is_fixed(form: Polynomial) -> bool:
+def is_fixed(form: Form) -> bool:
     last = form.last_variable
     return last is None or last < 0
 
@@ -52,13 +54,13 @@ class Assumptions:
         self.samples = samples
         self.passing = samples.all
         self.values: dict[int, Value] = {}
-        self.choices: dict[int, tuple[Polynomial, ...]] = {}
+        self.choices: dict[int, tuple[Form, ...]] = {}
         """A variable is one or another of these."""
         self._intervals: dict[int, Interval] = {}
         self._numbers: dict[int, Array] = {}
-        self._facts: dict[int, list[Polynomial]] = defaultdict(list)
+        self._facts: dict[int, list[Form]] = defaultdict(list)
         self._learned: list[int] = []
-        self._made: dict[frozenset[object], Polynomial] = {}
+        self._made: dict[frozenset[object], Form] = {}
         self._steps = 0
 
     def new_variable(self, value: Value, interval: Interval, fixed: bool) -> int:
@@ -66,7 +68,7 @@ class Assumptions:
         self.values[number], self._intervals[number] = value, interval
         return number
 
-    def learn(self, *facts: Polynomial) -> None:
+    def learn(self, *facts: Form) -> None:
         """These are not negative, until the scope ends."""
         for fact in facts:
             if (last := fact.last_variable) is not None and last >= 0:
@@ -80,7 +82,7 @@ class Assumptions:
         while len(self._learned) > start:
             self._facts[self._learned.pop()].pop()
 
-    def grant(self, *goals: Polynomial, share: float = _USUAL_SHARE) -> bool:
+    def grant(self, *goals: Form, share: float = _USUAL_SHARE) -> bool:
         """Assumes what it takes for the goals to hold, unless too many samples would then fail."""
         self._steps = _STEPS_PER_GOAL * len(goals)
         proof = self._prove_all(*goals)
@@ -91,23 +93,21 @@ class Assumptions:
             return False
         self.passing = proof.holds
         for need in proof.needs:
-            variable_part = need - need.constant
-            scale = math.gcd(*variable_part.terms.values())
-            need = Polynomial((term, factor // scale) for term, factor in need.terms.items())
-            key = frozenset(item for item in need.terms.items() if item[0])
+            need //= math.gcd(*(factor for _, factor in need.variable_part))
+            key = need.variable_part
             if key not in self._made or need.constant < self._made[key].constant:
                 self._made[key] = need
         return True
 
-    def made(self) -> list[Polynomial]:
+    def made(self) -> list[Form]:
         """What has been assumed, without what follows from the rest."""
-        kept: list[Polynomial] = []
+        kept: list[Form] = []
         for need in self._made.values():
             if not any(self.span(need - other).low >= 0 for other in kept):
                 kept = [other for other in kept if self.span(other - need).low < 0] + [need]
         return kept
 
-    def span(self, form: Polynomial) -> Interval:
+    def span(self, form: Form) -> Interval:
         """What the variables' own intervals allow."""
         low = high = 0
         for monomial, factor in form.terms.items():
@@ -117,7 +117,7 @@ class Assumptions:
             low, high = low + term.low, high + term.high
         return Interval(low, high)
 
-    def sampled(self, form: Polynomial) -> Array:
+    def sampled(self, form: Form) -> Array:
         """The values of a fixed polynomial."""
         total = np.zeros(self.samples.count)
         for monomial, factor in form.terms.items():
@@ -129,14 +129,14 @@ class Assumptions:
             self._numbers[variable] = np.asarray(self.samples[self.values[variable]], float)
         return self._numbers[variable]
 
-    def _prove_all(self, *goals: Polynomial) -> _Proof:
+    def _prove_all(self, *goals: Form) -> _Proof:
         proof = _Proof((), self.passing)
         for goal in goals:
             if proof.holds:
                 proof &= self._prove(goal)
         return proof
 
-    def _prove(self, goal: Polynomial) -> _Proof:
+    def _prove(self, goal: Form) -> _Proof:
         self._steps -= 1
         low, high = self.span(goal)
         if low >= 0:
@@ -152,7 +152,7 @@ class Assumptions:
             best = max(best, proof, key=lambda x: x.holds.bit_count())
         return best
 
-    def _eliminations(self, goal: Polynomial) -> Iterator[_Proof]:
+    def _eliminations(self, goal: Form) -> Iterator[_Proof]:
         variable = goal.last_variable
         assert variable is not None
         slope, _ = goal.split(variable) or (None, None)
@@ -170,9 +170,7 @@ class Assumptions:
         if variable in self.choices:
             yield self._prove_all(*(goal.replaced(variable, x) for x in self.choices[variable]))
 
-    def _using(
-        self, goal: Polynomial, slope: Polynomial, fact: Polynomial, steepness: Polynomial
-    ) -> _Proof:
+    def _using(self, goal: Form, slope: Form, fact: Form, steepness: Form) -> _Proof:
         """Subtracts the multiple of the fact that cancels the variable. The slope is 0 or more."""
         times, left_over = slope.divided(steepness)
         if left_over.terms:

@@ -36,7 +36,7 @@ def _scattered(probe: Probe, neighbour: int) -> float:
     total = 0.0
     for op, _, times, _ in probe.sites():
         if op.opcode in (ops.LOAD, ops.STORE) and op.operands[0].type is not LOCAL:
-            places, size = probe.numbers(op.operands[0]), (op.results or op.operands)[-1].type.size
+            places, size = probe.numbers(op.operands[0]), op.moved.type.size
             if places is not None and abs(places[neighbour] - places[0]) > 4 * size:
                 total += times * (1 if op.results else _STORE_WEIGHT)
     return total

@@ -9,13 +9,13 @@ lane runs the rest of the region once, in one twin or the other, and no warp ope
 from __future__ import annotations
 
 from lanewise.analysis.known import Known
-from lanewise.backend.cpu.hot.late_checks import unwrapped
+from lanewise.analysis.negative_indices import unwrapped
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant, leaves
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import I32, I64
-from lanewise.passes.editing import size
+from lanewise.passes.editing import run_all, size
 
 _SMALL = 1 << 29
 """Such an index, plus an extent and a small offset, fits 32 bits."""
@@ -28,7 +28,7 @@ def narrow_conversions(kernel: Kernel, known: Known) -> bool:
 
     def visit(region: Region) -> bool:
         start = next((n for n, op in enumerate(region.ops) if op in wide), len(region.ops))
-        changed = any([visit(inner) for op in region.ops[:start] for inner in op.regions])  # noqa: C419
+        changed = run_all(visit(inner) for op in region.ops[:start] for inner in op.regions)
         rest = region.ops[start:]
         if not rest or sum(map(size, rest)) > _MAX_COPIED_OPS or not all(map(_may_copy, rest)):
             return changed

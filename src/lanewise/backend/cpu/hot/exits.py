@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from lanewise.analysis.intervals import Interval
-from lanewise.backend.cpu.hot.assumptions import is_fixed
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.backend.cpu.hot.assumptions import Form, is_fixed
 from lanewise.backend.cpu.hot.forms import RING, Forms
 from lanewise.backend.cpu.hot.guesses import simplest
-from lanewise.backend.cpu.hot.polynomial import Polynomial
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Op, Value, constant
@@ -27,7 +27,7 @@ class Exits:
         self.forms, self.loop, self.body, self.renamed = forms, loop, loop.regions[0], renamed
         self.inside = loop.defined()
         self.index = self.body.arguments[0]
-        self.unwrapped: list[tuple[Polynomial, Interval]] = []
+        self.unwrapped: list[tuple[Form, Interval]] = []
         self.last_passes: list[Value] = []
         """The number of the pass never exceeds any of these."""
 
@@ -35,10 +35,8 @@ class Exits:
         for leaving in self.body.breaks:
             for test, truth in conjuncts(leaving.operands[0], False):
                 if self._absorb(leaving, test, truth):
-                    builder, place = (
-                        Builder(location=leaving.location),
-                        self.body.ops.index(leaving),
-                    )
+                    builder = Builder(location=leaving.location)
+                    place = self.body.ops.index(leaving)
                     leaving.operands[0] = with_outcome(builder, leaving.operands[0], test, truth)
                     self.body.ops[place:place] = builder.region.ops
 
@@ -74,7 +72,7 @@ class Exits:
     def _value(self, opcode: ops.Opcode, *operands: Value) -> Value:
         return simplest(self.forms, self.forms.new_op(opcode, *operands))
 
-    def _room_and_step(self, test: Value, truth: bool) -> tuple[Polynomial, Polynomial] | None:
+    def _room_and_step(self, test: Value, truth: bool) -> tuple[Form, Form] | None:
         """The test has that outcome while `pass * step <= room`."""
         forms, op = self.forms, test.op
         if op is None or op.opcode not in (ops.LT, ops.ULT, ops.EQ) or op.operands[0].type is BOOL:
@@ -101,7 +99,7 @@ class Exits:
             holds = all(forms.fits(x.replaced(index, number + 1), to) for x, to in self.unwrapped)
         return (room, step) if holds else None
 
-    def _whole(self, value: Value, unsigned: bool) -> Polynomial | None:
+    def _whole(self, value: Value, unsigned: bool) -> Form | None:
         """A form that must not wrap."""
         form = self._form(value) if value in self.inside else self.forms.exact(self.renamed(value))
         if form:
@@ -109,7 +107,7 @@ class Exits:
             self.unwrapped.append((form, Interval(lowest, value.type.highest)))
         return form
 
-    def _form(self, value: Value) -> Polynomial | None:
+    def _form(self, value: Value) -> Form | None:
         op = value.op
         if value not in self.inside or value is self.index:
             return self.forms[self.renamed(value)]

@@ -9,9 +9,9 @@ from collections import defaultdict
 from functools import reduce
 
 from lanewise.analysis.intervals import Interval, transfer
+from lanewise.analysis.polynomial import Polynomial
 from lanewise.analysis.ranges import Ranges
-from lanewise.backend.cpu.hot.assumptions import Assumptions
-from lanewise.backend.cpu.hot.polynomial import Monomial, Polynomial
+from lanewise.backend.cpu.hot.assumptions import Assumptions, Form
 from lanewise.backend.cpu.hot.samples import Samples, is_computable
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder, fold, result_type
@@ -36,7 +36,7 @@ class Forms(Assumptions):
         self._fixed: dict[Value, Interval | None] = {}
         """Unlike those of `Ranges`, these intervals hold on every path."""
         self._ranges = Ranges(kernel)
-        self._forms: dict[Value, Polynomial] = {}
+        self._forms: dict[Value, Form] = {}
         self._variables: dict[Value, int] = {}
         self._made_fixed: dict[object, Value] = {}
 
@@ -52,25 +52,25 @@ class Forms(Assumptions):
             self._variables[value] = number
         return self._variables[value]
 
-    def renumbered(self, value: Value) -> Polynomial:
+    def renumbered(self, value: Value) -> Form:
         """Makes the value a variable that comes after all others, so that they can bound it."""
         self._variables.pop(value, None)
         return self.opaque(value)
 
-    def opaque(self, value: Value) -> Polynomial:
+    def opaque(self, value: Value) -> Form:
         return Polynomial.variable(self.variable(value))
 
-    def __getitem__(self, value: Value) -> Polynomial:
+    def __getitem__(self, value: Value) -> Form:
         if value.number is not None:
             return Polynomial.of(value.number)
         return self._forms.get(value) or self.opaque(value)
 
-    def exact(self, value: Value) -> Polynomial:
+    def exact(self, value: Value) -> Form:
         """What the value is as a signed integer, here."""
         form = self[value]
         return form if self.fits(form, Interval.of(value.type)) else self.opaque(value)
 
-    def fits(self, form: Polynomial, limits: Interval) -> bool:
+    def fits(self, form: Form, limits: Interval) -> bool:
         return self.grant(form - limits.low, limits.high - form, share=1)
 
     def place(self, op: Op) -> Value:
@@ -89,7 +89,7 @@ class Forms(Assumptions):
             self.builder.region.ops.append(op)
         if op.opcode in RING:
             form = RING[op.opcode](*(self[operand] for operand in op.operands))
-            if len(form.terms) <= _MAX_TERMS and all(len(x) <= _MAX_DEGREE for x in form.terms):
+            if form.is_within(_MAX_TERMS, _MAX_DEGREE):
                 self._forms[result] = form
         elif op.opcode is ops.TRUNC:
             self._forms[result] = self[op.operands[0]]
@@ -108,9 +108,9 @@ class Forms(Assumptions):
         op = self.new_op(opcode, *operands, type=type)
         return fold(opcode, operands, op.result.type) or self.place(op)
 
-    def build(self, form: Polynomial, type: Type = I64) -> Value:
+    def build(self, form: Form, type: Type = I64) -> Value:
         """As a sum of moving parts, each times what is fixed, so that lane strides show."""
-        factors: dict[Monomial, Polynomial] = defaultdict(Polynomial)
+        factors: dict[tuple[int, ...], Form] = defaultdict(Polynomial)
         for monomial, factor in (form - form.constant).terms.items():
             moving = tuple(x for x in monomial if x >= 0)
             factors[moving] += Polynomial([(monomial[: len(monomial) - len(moving)], factor)])
@@ -121,10 +121,10 @@ class Forms(Assumptions):
         total = self._sum([*terms, constant(I64, form.constant)])
         return total if type is I64 else self.value(ops.TRUNC, total, type=type)
 
-    def _term(self, monomial: Monomial, factor: int) -> Value:
+    def _term(self, monomial: tuple[int, ...], factor: int) -> Value:
         return self._product(monomial, constant(I64, factor))
 
-    def _product(self, monomial: Monomial, product: Value) -> Value:
+    def _product(self, monomial: tuple[int, ...], product: Value) -> Value:
         for value in map(self.values.__getitem__, monomial):
             wide = value if value.type is I64 else self.value(ops.SEXT, value, type=I64)
             product = wide if product.number == 1 else self.value(ops.MUL, wide, product)

@@ -8,9 +8,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from lanewise.backend.cpu.hot.assumptions import is_fixed
+from lanewise.analysis.polynomial import Polynomial
+from lanewise.backend.cpu.hot.assumptions import Form, is_fixed
 from lanewise.backend.cpu.hot.forms import Forms
-from lanewise.backend.cpu.hot.polynomial import Polynomial
 from lanewise.ir import ops
 from lanewise.ir.nodes import FALSE, TRUE, Op, Value
 from lanewise.ir.types import BOOL
@@ -31,28 +31,28 @@ def simplest(forms: Forms, op: Op) -> Value:
     return forms.place(op)
 
 
-def signed_operands(forms: Forms, op: Op) -> list[Polynomial] | None:
+def signed_operands(forms: Forms, op: Op) -> list[Form] | None:
     """None where an operand may be negative, and the op then differs from its signed twin."""
     operands = [forms.exact(operand) for operand in op.operands]
     return None if op.opcode in _UNSIGNED + _TRUNCATING and not forms.grant(*operands) else operands
 
 
-def _widened(forms: Forms, op: Op, form: Polynomial) -> Value | None:
+def _widened(forms: Forms, op: Op, form: Form) -> Value | None:
     """Arithmetic that cannot wrap is done in the wider type, where its lane strides survive."""
     return forms.build(form, op.result.type)
 
 
-def _less(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
+def _less(forms: Forms, op: Op, a: Form, b: Form) -> Value | None:
     return TRUE if forms.grant(b - a - 1) else FALSE if forms.grant(a - b) else None
 
 
-def _equal(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
+def _equal(forms: Forms, op: Op, a: Form, b: Form) -> Value | None:
     if forms.grant(b - a - 1) or forms.grant(a - b - 1):
         return FALSE
     return TRUE if forms.grant(a - b, b - a) else None
 
 
-def _extreme(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
+def _extreme(forms: Forms, op: Op, a: Form, b: Form) -> Value | None:
     sign = 1 if op.opcode in (ops.MAX, ops.UMAX) else -1
     for winner, lead in zip(op.operands, (a - b, b - a), strict=True):
         if forms.grant(lead * sign, share=_GATHER_SHARE):
@@ -63,7 +63,7 @@ def _extreme(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None
     return op.result
 
 
-def _or(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
+def _or(forms: Forms, op: Op, a: Form, b: Form) -> Value | None:
     """nvcc writes `or` for a sum without carries, and to test two signs at once."""
     for high, low in (a, b), (b, a):
         multiple = math.gcd(*high.terms.values())
@@ -76,7 +76,7 @@ def _or(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
     return op.result
 
 
-def _mask(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
+def _mask(forms: Forms, op: Op, a: Form, b: Form) -> Value | None:
     if b.number is None:
         return None
     if b.number > 0 and (b.number + 1).bit_count() == 1:
@@ -88,21 +88,19 @@ def _mask(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
     return None
 
 
-def _shift(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
+def _shift(forms: Forms, op: Op, a: Form, b: Form) -> Value | None:
     if b.number is None or not 0 <= b.number < op.result.type.bits - 1:
         return None
     return _divided(forms, op, a, Polynomial.of(1 << b.number), wants_quotient=True)
 
 
-def _division(forms: Forms, op: Op, a: Polynomial, b: Polynomial) -> Value | None:
+def _division(forms: Forms, op: Op, a: Form, b: Form) -> Value | None:
     if not is_fixed(b) or not forms.grant(b - 1):
         return None
-    return _divided(forms, op, a, b, wants_quotient=op.opcode in (ops.FLOORDIV, ops.UDIV, ops.SDIV))
+    return _divided(forms, op, a, b, wants_quotient=op.opcode in ops.QUOTIENTS)
 
 
-def _divided(
-    forms: Forms, op: Op, dividend: Polynomial, divisor: Polynomial, wants_quotient: bool
-) -> Value:
+def _divided(forms: Forms, op: Op, dividend: Form, divisor: Form, wants_quotient: bool) -> Value:
     """Guesses that the moving part of the dividend does not carry into the quotient."""
     quotient, rest = dividend.divided(divisor)
     fixed_part = rest.only(lambda monomial: not monomial or monomial[-1] < 0)
@@ -123,7 +121,7 @@ _RULES: dict[ops.Opcode, Callable[..., Value | None]] = {
     **dict.fromkeys((ops.LT, ops.ULT), _less),
     **dict.fromkeys((ops.MIN, ops.MAX, ops.UMIN, ops.UMAX), _extreme),
     **dict.fromkeys((ops.ASHR, ops.LSHR), _shift),
-    **dict.fromkeys((ops.FLOORDIV, ops.FLOORMOD, ops.UDIV, ops.UREM, *_TRUNCATING), _division),
+    **dict.fromkeys(ops.QUOTIENTS + ops.REMAINDERS, _division),
     ops.EQ: _equal,
     ops.OR: _or,
     ops.AND: _mask,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from lanewise.analysis.intervals import Interval
 from lanewise.analysis.known import Known
+from lanewise.analysis.negative_indices import unwrapped
 from lanewise.analysis.trip_counts import value_in_pass
 from lanewise.backend.cpu.control import MAX_UNPOLLED_PASSES
 from lanewise.backend.cpu.hot.recomputing import recomputed
@@ -12,16 +13,9 @@ from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import FALSE, Kernel, Op, Region, Value, constant
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import I64
-from lanewise.passes.editing import arm_with_copy, is_plain, rewrite_loops, substitute
+from lanewise.passes.editing import arm_with_copy, is_plain, rewrite_loops, run_all, substitute
 
 _STEPS = Interval(-(2**40), 2**40)
-
-
-def unwrapped(index: Value) -> tuple[Value, Value | None]:
-    """Python's index as it was written, and the test that it is negative."""
-    test, _, plain = index.made_by(ops.SELECT) or (index, index, index)
-    sides = test.made_by(ops.LT)
-    return (plain, test) if sides and sides[0] is plain and sides[1].number == 0 else (index, None)
 
 
 def check_before_loops(kernel: Kernel, known: Known) -> bool:
@@ -80,7 +74,7 @@ def check_before_wrapping(kernel: Kernel, known: Known) -> bool:
         changed, before, region.ops = False, region.ops, []
         for op in before:
             builder = Builder(region, op.location)
-            changed |= any([visit(inner, renamed.copy()) for inner in op.regions])  # noqa: C419
+            changed |= run_all(visit(inner, renamed.copy()) for inner in op.regions)
             if op.opcode is ops.CHECK and all(spreads[x].uniform for x in op.operands):
                 (index, extent), (plain, sign) = op.operands, unwrapped(op.operands[0])
                 if sign and index not in renamed:

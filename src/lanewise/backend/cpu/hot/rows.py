@@ -24,8 +24,6 @@ from lanewise.ir.nodes import Op, Region, Value, constant
 from lanewise.ir.ops import Trait
 from lanewise.ir.types import I64
 
-_QUOTIENTS = (ops.FLOORDIV, ops.SDIV, ops.UDIV)
-_REMAINDERS = (ops.FLOORMOD, ops.SREM, ops.UREM)
 _MIN_ROW = 12
 # In longer rows, most blocks lie within one, which the speculation finds.
 _MAX_ROW_IN_BLOCKS = 16
@@ -51,7 +49,7 @@ def _split_in(region: Region, probe: Probe, known: Known) -> bool:
 
 
 def _crosses_rows(op: Op, probe: Probe, known: Known) -> bool:
-    if op.opcode not in _QUOTIENTS + _REMAINDERS or not is_same_for_all(op.operands[1]):
+    if op.opcode not in ops.QUOTIENTS + ops.REMAINDERS or not is_same_for_all(op.operands[1]):
         return False
     indices, lengths = map(probe.numbers, op.operands)
     if (
@@ -91,6 +89,6 @@ def _copy_with(builder: Builder, rest: list[Op], division: Op, row: Value, colum
     renamed: dict[Value, Value] = {}
     row, column = (builder.resize(x, division.result.type) for x in (row, column))
     for op in (inner for top in rest for inner in builder.copy(top, renamed).walk()):
-        if op.opcode in _QUOTIENTS + _REMAINDERS and op.operands == division.operands:
-            op.operands = [row if op.opcode in _QUOTIENTS else column]
+        if op.opcode in ops.QUOTIENTS + ops.REMAINDERS and op.operands == division.operands:
+            op.operands = [row if op.opcode in ops.QUOTIENTS else column]
             op.opcode = ops.COPY

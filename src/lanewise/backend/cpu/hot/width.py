@@ -21,7 +21,7 @@ from lanewise.ir.ops import Trait
 from lanewise.ir.polling import sources
 from lanewise.ir.types import GLOBAL, I32, LOCAL
 from lanewise.passes import tidy
-from lanewise.passes.editing import rewrite
+from lanewise.passes.editing import rewrite, run_all
 
 MAX_WIDTH = 128
 _CHAINS_IN_FLIGHT = 8
@@ -166,5 +166,5 @@ def without_warps(kernel: Kernel) -> None:
         builder.define(op.results, [builder.value(opcode, thread, constant(I32, kernel.warp_size))])
         return True
 
-    if any([rewrite(kernel.body, x, from_thread_index) for x in (ops.LANE_ID, ops.WARP_ID)]):  # noqa: C419
+    if run_all(rewrite(kernel.body, x, from_thread_index) for x in (ops.LANE_ID, ops.WARP_ID)):
         tidy(kernel)

@@ -179,11 +179,9 @@ def _four_small_products(
         raise s.unmodelled()
 
     def one_pass(number: Expr, *totals: Expr) -> list[Expr]:
-        k, by_rows, by_columns = (
-            number.convert(ops.TRUNC, I32),
-            layouts[0] == "row",
-            layouts[1] == "col",
-        )
+        k = number.convert(ops.TRUNC, I32)
+        by_rows = layouts[0] == "row"
+        by_columns = layouts[1] == "col"
         return [
             fma(factor(1, by_rows, row, k), factor(2, by_columns, column, k), total)
             for (row, column), total in zip(places, totals, strict=True)

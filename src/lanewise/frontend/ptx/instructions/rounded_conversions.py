@@ -25,10 +25,8 @@ _LARGEST_TF32 = 2047 * 2.0**117
 
 @handles("cvt", when=having(*DIRECTIONS, *NARROW_TYPES, "tf32"))
 def _convert(s: Step) -> None:
-    target, source = (
-        s.need(*PLAIN_TYPES, *NARROW_TYPES, "tf32"),
-        s.need(*PLAIN_TYPES, *NARROW_TYPES),
-    )
+    target = s.need(*PLAIN_TYPES, *NARROW_TYPES, "tf32")
+    source = s.need(*PLAIN_TYPES, *NARROW_TYPES)
     if target == "tf32":
         _to_tf32(s, source)
     elif target in NARROW_TYPES:
