@@ -149,6 +149,19 @@ def test_dlpack_objects_and_subclasses_are_not_copied():
         assert out[0] == number
 
 
+def test_a_repeated_launch_converts_its_arguments_as_the_first_did():
+    @cuda.jit("void(complex128[:], int8, complex128)")
+    def kernel(out, n, z):
+        out[0] += n * z
+
+    out = np.zeros(1, complex)
+    for n, z in (np.int64(2), 1j), (np.int64(3), np.complex64(2j)), (np.float32(4), 1 + 0j):
+        kernel[1, 1](out, n, z)
+    assert out[0] == 4 + 8j
+    with pytest.raises(lanewise.LaunchError, match="does not fit"):
+        kernel[1, 1](out, np.int64(300), 1j)
+
+
 def test_a_signature_converts_numbers():
     @cuda.jit("void(float32, uint8, float64[:])")
     def kernel(x, n, out):

@@ -18,8 +18,11 @@ from lanewise.ir.signature import (
     like,
 )
 from lanewise.runtime.arrays import DeviceArray
-from lanewise.runtime.nvidia.borrowing import borrow, is_on_gpu
+from lanewise.runtime.nvidia.borrowing import borrow, is_on_gpu, is_tensor
 from lanewise.runtime.nvidia.memory import GpuMemory
+from lanewise.runtime.torch_tensors import as_array, as_fleeting_array
+
+_TAKEN_AS_THEY_ARE = frozenset({np.ndarray, int, float})
 
 
 def plain(given: Any, name: str, number_type: np.dtype[Any] | None = None) -> Any:
@@ -51,13 +54,20 @@ def plain(given: Any, name: str, number_type: np.dtype[Any] | None = None) -> An
             return plain(borrow(given, name), name)
         case _ if hasattr(given, "__dlpack__"):
             try:
-                return np.from_dlpack(given)
+                return (as_array if is_tensor(given) else np.from_dlpack)(given)
             except (BufferError, RuntimeError, TypeError, ValueError) as error:
                 raise LaunchError(f"argument `{name}` cannot be shared: {error}") from None
     raise LaunchError(
         f"argument `{name}` is a {type(given).__name__}",
         "Pass an array, a number or a tuple of those. `numpy.asarray` makes an array of a list.",
     )
+
+
+def fleeting(given: Any) -> Any:
+    """Like `plain`, but quicker, and only for the native launcher while the argument lives."""
+    if type(given) in _TAKEN_AS_THEY_ARE:
+        return given
+    return as_fleeting_array(given) if is_tensor(given) and given.is_cpu else plain(given, "")
 
 
 def _number(given: float, name: str, dtype: np.dtype[Any] | None) -> Any:

@@ -18,7 +18,7 @@ from lanewise.ir.signature import Argument, parameters_of
 from lanewise.ir.text import to_text
 from lanewise.passes import optimize
 from lanewise.passes.launch_facts import apply_facts
-from lanewise.runtime.arguments import named_leaves
+from lanewise.runtime.arguments import fleeting, named_leaves
 from lanewise.runtime.arrays import as_given
 from lanewise.runtime.compiled import Compiled, TargetCode
 from lanewise.runtime.cpu.launcher import Variants, configuration, key_of, launcher
@@ -73,6 +73,10 @@ class Dispatcher(ABC):
 
         A later launch skips this if its arguments already have the types of such a result.
         """
+
+    def hastily_accepted(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        """A guess at the values of `accept`, less `implicit`, that is right if its types are."""
+        return tuple(map(fleeting, arguments))
 
     @abstractmethod
     def translate(self, types: Sequence[Argument], setting: Setting) -> Kernel:
@@ -183,8 +187,8 @@ class Launch:
         if options is not self._bound[0] and not options.check and not prefers_gpu(options):
             # Once bound, the native launcher runs every launch with host arrays on the CPU.
             self._bound = options, *self._on_cpu(options)
-            if launcher()(arguments + dispatcher.implicit, *self._bound[1:]) is True:
-                return
+        if options is self._bound[0] and self._ran_hastily(arguments):
+            return
         accepted = dispatcher.accept(arguments)
         gpu = gpu_for(accepted, dispatcher.needs_host, options)
         if gpu is None:
@@ -195,6 +199,14 @@ class Launch:
             if len(self._repeats) >= _MAX_REMEMBERED_LAUNCHES:
                 self._repeats.clear()
             self._repeats[options, fingerprint(arguments)] = repeat
+
+    def _ran_hastily(self, arguments: tuple[Any, ...]) -> bool:
+        """A tensor, a record or an enum needs converting, but no checks after its first launch."""
+        try:
+            converted = self._dispatcher.hastily_accepted(arguments)
+        except Exception:
+            return False  # `accept` will say what is wrong.
+        return launcher()(converted + self._dispatcher.implicit, *self._bound[1:]) is True
 
     def _on_cpu(self, options: Options) -> tuple[Variants, bytes]:
         config = configuration(self._geometry, options.threads, self._dispatcher.number_types)

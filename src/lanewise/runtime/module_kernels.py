@@ -15,6 +15,7 @@ from lanewise.frontend.ptx.data import holds_addresses
 from lanewise.frontend.ptx.syntax import Function, Variable
 from lanewise.ir.nodes import ANY_BLOCK, Kernel
 from lanewise.ir.signature import Argument
+from lanewise.runtime.arguments import fleeting
 from lanewise.runtime.c_arguments import c_parameters
 from lanewise.runtime.dispatch import Dispatcher
 from lanewise.runtime.variants import Setting
@@ -62,6 +63,10 @@ class ModuleKernel(Dispatcher):
         pairs = zip(self.parameters, arguments, strict=True)
         accepted = {parameter.label: parameter.convert(given) for parameter, given in pairs}
         return accepted | {f"variable {n}": array for n, array in enumerate(self.implicit)}
+
+    def hastily_accepted(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        pairs = zip(self.parameters, arguments, strict=True)
+        return tuple(x.convert(given) if x.kind == "V" else fleeting(given) for x, given in pairs)
 
     def program_for(self, target: str) -> tuple[Program, Function]:
         """The PTX to import: compiled with the target's own `__CUDA_ARCH__`."""

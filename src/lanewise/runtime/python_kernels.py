@@ -29,7 +29,7 @@ from lanewise.ir.signature import (
     ScalarArgument,
     TupleArgument,
 )
-from lanewise.runtime.arguments import named_leaves, plain, type_of
+from lanewise.runtime.arguments import fleeting, named_leaves, plain, type_of
 from lanewise.runtime.dispatch import Dispatcher, Launch
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.grid_sync import GridLaunch, max_blocks
@@ -99,6 +99,11 @@ class JitFunction(PythonFunction, Dispatcher):
         if self.cooperative:
             accepted["the grid's arrivals"] = plain(arguments[-1], "")
         return {name: carried(argument, named.get(name)) for name, argument in accepted.items()}
+
+    def hastily_accepted(self, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        if self.number_types:
+            arguments = tuple(x.item() if isinstance(x, np.number) else x for x in arguments)
+        return tuple(map(carried, map(fleeting, arguments), arguments))
 
     @cached_property
     def cooperative(self) -> bool:

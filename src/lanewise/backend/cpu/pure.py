@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from lanewise.analysis.negative_indices import sign_tested
 from lanewise.backend.cpu.lanes import Lanes, Parts
+from lanewise.backend.cpu.through_doubles import emulated
 from lanewise.backend.llvm import arithmetic
 from lanewise.backend.llvm.arithmetic import element_of
-from lanewise.backend.llvm.writer import Function, Operand, i64, literals
+from lanewise.backend.llvm.writer import Operand, i64, literals
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op
 from lanewise.ir.types import BOOL, I32, I64
@@ -66,6 +67,8 @@ def _in_all_lanes(lanes: Lanes, op: Op) -> Operand:
             narrow = _in_32_bits(lanes, op)
             return f.resize(narrow, element, signed=True) if op.result.type is I64 else narrow
     operands = [lanes.vector(operand) for operand in op.operands]
+    if result := emulated(lanes, op, operands):
+        return result
     if op.opcode is ops.SELECT and lanes.spreads[op.operands[0]].uniform:
         operands[0] = lanes.scalar(op.operands[0])
     return arithmetic.emit(f, _opcode(lanes, op), operands, element)
@@ -74,20 +77,10 @@ def _in_all_lanes(lanes: Lanes, op: Op) -> Operand:
 def _in_32_bits(lanes: Lanes, op: Op) -> Operand:
     """Vector units have half as many 64-bit lanes, and often cannot multiply or convert them."""
     operands = [lanes.low_halves(x) if x.type is I64 else lanes.vector(x) for x in op.operands]
-    divisor = op.operands[-1]
-    by_variable = op.opcode in _UNSIGNED_TWINS and divisor.number is None
-    if by_variable and lanes.spreads.ranges[divisor].low >= 0:
-        return _divided_as_doubles(lanes.f, op.opcode, *operands)
-    return arithmetic.emit(lanes.f, _opcode(lanes, op), operands, element_of(op.result.type))
-
-
-def _divided_as_doubles(f: Function, opcode: ops.Opcode, a: Operand, b: Operand) -> Operand:
-    """Vector units cannot divide integers, but 53 bits hold every floor of 32-bit quotients."""
-    ratio = f.binary("fdiv", f.cast("sitofp", a, "double"), f.cast("sitofp", b, "double"))
-    result = f.freeze(f.cast("fptosi", f.intrinsic("floor", ratio), "i32"))
-    if opcode is ops.FLOORMOD:
-        result = f.binary("sub", a, f.binary("mul", result, b))
-    return f.select(f.compare("eq", b, 0), a.like(0), result)
+    element = element_of(op.result.type)
+    return emulated(lanes, op, operands) or arithmetic.emit(
+        lanes.f, _opcode(lanes, op), operands, element
+    )
 
 
 def _on_bits(lanes: Lanes, op: Op) -> Operand | None:

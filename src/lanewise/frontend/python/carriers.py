@@ -36,10 +36,11 @@ def carried(argument: Any, given: Any) -> Any:
 
     A single record is a view, so the kernel's writes reach it.
     """
+    if isinstance(argument, (np.ndarray, np.void)):
+        is_record = argument.dtype.names is not None
+        return _carrier_of(argument.dtype)([np.asanyarray(argument)]) if is_record else argument
     if isinstance(argument, np.complexfloating):
         return Carrier((argument.real, argument.imag))
-    if isinstance(argument, np.ndarray | np.void) and argument.dtype.names is not None:
-        return _carrier_of(argument.dtype)([np.asanyarray(argument)])
     if isinstance(argument, tuple):
         return like(argument, map(carried, argument, getattr(given, "_value_", given)))
     return _carrier_of(type(given))([argument]) if isinstance(given, Enum) else argument

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lanewise.runtime.torch_tensors import as_fleeting_array
 from lanewise.runtime.triton.internals import Call, Keywords
 from lanewise.runtime.triton.on_cpu import OnCpu
-from lanewise.runtime.triton.tensors import Tensor, as_array
+from lanewise.runtime.triton.tensors import Tensor
 
 Key = tuple[object, ...]
 
@@ -50,7 +51,7 @@ def survey(given: tuple[Any, ...], key: list[Any]) -> list[Any] | None:
             value = value.array
         elif getattr(value, "is_cpu", False):
             key.append(value.dtype)
-            value = as_array(value)
+            value = as_fleeting_array(value)
         else:
             return None
         held.append(value)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +18,7 @@ from lanewise.passes.tiles.facts import SMALL
 from lanewise.runtime.arguments import plain
 from lanewise.runtime.gpu_targets import address_of
 from lanewise.runtime.nvidia.memory import GpuMemory
+from lanewise.runtime.torch_tensors import as_array
 from lanewise.runtime.triton.internals import Call, TensorWrapper
 
 _PLAIN = (int, float, bool, type(None))
@@ -69,15 +69,6 @@ def shown(given: Any) -> Any:
         return like(given, [shown(item) for item in given])
     is_array = hasattr(given, "__dlpack__") or hasattr(given, "__cuda_array_interface__")
     return Tensor(given) if is_array else given
-
-
-def as_array(tensor: Any) -> Any:
-    """A tensor of PyTorch's in this machine's memory. NumPy lacks some of its types."""
-    try:
-        return tensor.numpy()
-    except (TypeError, RuntimeError):
-        integers = getattr(sys.modules["torch"], f"int{8 * tensor.element_size()}")
-        return tensor.detach().view(integers).numpy()
 
 
 def _memory_of(tensor: Any) -> Any:
