@@ -117,3 +117,25 @@ def test_the_source_may_have_its_own_use_for_a_functions_name(name, before, fact
     module[f"own::{name}"][1, 1](x)
     assert x[0] == 2
     assert "exp" not in factor or module.variable("own::exp")[0] == 2
+
+
+def test_a_long_unrolled_loop_of_products_stays_a_loop():
+    source = """#include <mma.h>
+    using namespace nvcuda::wmma;
+    __global__ void k(const half* x, float* out) {
+        fragment<matrix_a, 16, 16, 16, half, row_major> a;
+        fragment<matrix_b, 16, 16, 16, half, row_major> b;
+        fragment<accumulator, 16, 16, 16, float> c;
+        fill_fragment(c, 0);
+        #pragma unroll
+        for (int n = 0; n < 200; n++) {
+            load_matrix_sync(a, x + 256 * n, 16), load_matrix_sync(b, x + 256 * (n + 1), 16);
+            mma_sync(c, a, b, c);
+        }
+        store_matrix_sync(out, c, 16, mem_row_major);
+    }"""
+    x = np.random.default_rng(0).integers(-2, 3, (201, 16, 16)).astype("f2")
+    launch, out = lanewise.load(source=source)["k"][1, 32], np.zeros((16, 16), "f4")
+    launch(x, out)
+    assert (out == (x[:-1].astype("f4") @ x[1:]).sum(0)).all()
+    assert launch.compile(x, out).ir.count("= loop") < 50

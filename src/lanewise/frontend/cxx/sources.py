@@ -7,6 +7,7 @@ import re
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import Enum
 from pathlib import Path
@@ -24,6 +25,9 @@ from lanewise.ir.ops import MATH_FUNCTIONS
 _OUR_HEADERS = str(Path(__file__).with_name("include"))
 _FLAGS = ("-w", "--expt-relaxed-constexpr", "--extended-lambda")
 _USUAL_ARCHITECTURE = "80"
+# Off NVIDIA's GPUs, each tensor-core instruction is a loop of its own, and slow to compile.
+_MAX_UNROLLED_PRODUCTS = 64
+_UNROLL_LESS = "-Xcicc", "--Xopt,-pragma-unroll-threshold=1000"
 _PRELUDE = "#define cudaThreadSynchronize cudaDeviceSynchronize\n"
 # Inlining drops the branch that is never taken, which is all that marks the end of `for (;;)`.
 # And `-G` is not the user's choice, so it must not turn on any library's debugging.
@@ -90,7 +94,11 @@ class Unit:
         flags = (*_FLAGS, *architecture, *flavour.value, *self.options.flags)
         key = flags, instance, is_nvidia
         if key not in self._compiled:
-            ptx, module = self._run(flags, instance, self._own_math(flavour, is_nvidia))
+            math = self._own_math(flavour, is_nvidia)
+            ptx, module = self._run(flags, instance, math)
+            if not is_nvidia and ptx.count("mma.sync") > _MAX_UNROLLED_PRODUCTS:
+                with suppress(CompileError):
+                    ptx, module = self._run((*flags, *_UNROLL_LESS), instance, math)
             self._compiled[key] = ptx, Program(module if is_nvidia else with_heap(module))
         return self._compiled[key]
 
