@@ -2,6 +2,7 @@
 
 import pytest
 
+import lanewise
 from benchmarks.cliffs.families import pairs
 from lanewise.explain.explaining import report_on
 from lanewise.explain.typical import typical_subject
@@ -20,7 +21,6 @@ CAUSES = {
     "cuda/local_table": ("table", "level[x[i] & 31]"),
     "cuda/memory_accumulator": ("accumulator", "out[i] = fmaf"),
     "cuda/mode_switch": ("unswitch", "switch (mode)"),
-    "cuda/pow_square": ("pow", "powf"),
     "cuda/ring_window": ("stack", "% 5]"),
     "cuda/runtime_radius": ("runtime-bound", "2 * radius"),
     "cuda/scalar_loads": ("vector", "x[8 * i + k]"),
@@ -73,3 +73,15 @@ def test_the_expert_hears_only_of_true_costs(pair, kernel_of):
     found = report(pair, kernel_of(pair, "good"))
     remarks = found.remarks if found.vendor else found.costs
     assert {note.kind for note in remarks} <= {TRUE_OF_BOTH.get(pair.path.stem)}
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "advice"),
+    [("powf(x[0], 2.0f)", "power", "directly"), ("pow(x[0], -2.0f)", "pow", "1 / (x * x)")],
+)
+def test_a_small_power_is_fixed_or_named(call, kind, advice):
+    kernel = lanewise.load(source=f"__global__ void k(float* x) {{\n x[1] = {call}; }}")["k"]
+    notes = report_on(typical_subject(kernel, (32, 1, 1), "sm_90")).remarks
+    (note,) = (note for note in notes if note.kind.startswith("pow"))
+    assert (note.kind, note.line, note.fixed) == (kind, 2, kind == "power")
+    assert advice in note.message

@@ -247,7 +247,8 @@ class _Writer:
 
     def idiom_short_array(self):
         v, count = self.array(self.pick(8, 12, 12)), self.pick("m", "(g & 7)")
-        with self.loop(count) as k:
+        # A counter that starts near the end of its type may wrap, and leave entries unwritten.
+        with self.counting(k := self.fresh("k"), 0, count, 1, "<"):
             self.line(f"{v}[{k}] = {self.cell('x', k)}")
         with self.loop(count) as k:
             at = self.pick(k, f"{count} - 1 - {k}")

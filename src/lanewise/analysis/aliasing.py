@@ -55,10 +55,14 @@ class Aliasing:
         return any(self.may_overlap(op.operands[0], pointer) for op in writes)
 
 
+ARGUMENTS = "arguments"
+"""The class of the arrays that a launch may have passed twice."""
+
+
 def alias_class(origin: Origin) -> object:
     """Bytes are shared only within a class, and with the class None."""
     if isinstance(origin, Parameter):
-        return origin.position if origin.exclusive else "arguments"
+        return origin.position if origin.exclusive else ARGUMENTS
     return "dynamic" if origin and origin.size is None else origin
 
 

@@ -11,8 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from lanewise.backend.gpu.code import WIDEST_ACCESS
 from lanewise.ir.arithmetic import Array
-from lanewise.ir.signature import like
-from lanewise.runtime.gpu_targets import address_of
+from lanewise.ir.signature import address_of, like
 from lanewise.runtime.nvidia.memory import GpuMemory
 
 _ALLOCATION = 256

@@ -24,7 +24,7 @@ _FEW_PASSES = 8
 _MOSTLY = 0.3
 _DIVIDING = 0.2
 _CONTROL = re.compile(r"\b(if|elif|else|for|while|switch|match|case|and|or)\b|\?")
-_SIMPLE_EXPONENTS = frozenset({0.5, 1, 2, 3, 4})
+_SIMPLE_EXPONENTS = frozenset({-0.5, -2, -3, -4})
 _SMALL_ARM = 32
 """The work of one warp in an arm such as that in which its first lane stores a result."""
 
@@ -82,21 +82,14 @@ def divisions(e: Evidence) -> Iterator[Note]:
 
 
 def powers(e: Evidence) -> Iterator[Note]:
-    calls = (op for op in e.after.having(ops.MATH) if op.attribute == "pow")
-    found = [(op.location, op.operands[1].number or 0) for op in calls]
-    for location, samples in e.profile.by_line.items() if e.subject.is_c else ():
-        # C's `pow` arrives expanded, so only the source shows it.
-        if len(samples) > _SMALL_ARM:
-            found += [(location, exponent) for exponent in source.exponents_at(location)]
-    for location, exponent in found:
-        if abs(exponent) in _SIMPLE_EXPONENTS:
-            product = " * ".join("x" * int(abs(exponent))) or "sqrt(x)"
-            spelled = product if exponent > 0 else f"1 / ({product})"
+    for op in e.after.having(ops.MATH):
+        if op.attribute == "pow" and (exponent := op.operands[1].number) in _SIMPLE_EXPONENTS:
+            product = " * ".join("x" * int(-exponent)) or "sqrt(x)"
             message = (
                 f"`pow` takes a logarithm and an exponential, even for the exponent {exponent:g}."
-                f" Write `{spelled}`. The compiler does not, since the last bit may differ"
+                f" Write `1 / ({product})`. The compiler does not, since the last bit may differ"
             )
-            yield cost(location, "pow", message, e.profile.share_at(location))
+            yield cost(op.location, "pow", message, e.profile.share_at(op.location))
 
 
 def wraparounds(state: State) -> list[Op]:

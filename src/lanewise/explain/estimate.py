@@ -27,7 +27,6 @@ _UNTAKEN = 0.02
 """How often an arm runs that no lane of this block takes."""
 _MATH_INSTRUCTIONS = 25
 DIVISIONS = (ops.FLOORDIV, ops.FLOORMOD, ops.SDIV, ops.SREM, ops.UDIV, ops.UREM)
-_ACCESSES = (ops.LOAD, ops.STORE, ops.ATOMIC)
 _FREE = (ops.COPY, ops.BITCAST, ops.TRUNC, ops.YIELD, ops.CHECK)
 _BY_SPACE = {SHARED: Cost.SHARED, LOCAL: Cost.LOCAL, CONSTANT: Cost.CONSTANT}
 
@@ -36,7 +35,7 @@ def cost_of(op: Op) -> Cost:
     """That of the instruction which the op becomes."""
     if op.opcode in _FREE or (op.opcode.pure and not op.operands):
         return Cost.FREE
-    if op.opcode in _ACCESSES:
+    if op.opcode in ops.ACCESSES:
         return _BY_SPACE.get(op.operands[0].type, Cost.GLOBAL)
     type = op.operands[-1].type if op.operands and op.opcode.pure else None
     if type is None or op.opcode is ops.SELECT:
@@ -79,7 +78,7 @@ class Estimate:
         wide: dict[object, list[Op]] = {}
         for op in region.ops:
             self.work[op] = 0
-            if op.opcode in _ACCESSES and op.operands[0].type not in (LOCAL, CONSTANT):
+            if op.opcode in ops.ACCESSES and op.operands[0].type not in (LOCAL, CONSTANT):
                 # Neighbours become one access.
                 chunks = (self._read(op.operands[0]) // WIDEST_ACCESS).tobytes()
                 wide.setdefault(op if op.opcode is ops.ATOMIC else (op.opcode, chunks), []).append(

@@ -12,9 +12,6 @@ _REACH = 60
 """How many lines back a declaration is looked for."""
 TRIGONOMETRY = re.compile(r"\b(sin|cos|tan|sincos)f?\s*\(")
 """C's functions arrive expanded, with a local array for very large angles."""
-_POWER = re.compile(r"\bpowf?\s*\(")
-_BRACKETS = re.compile(r"\([^()]*\)|\[[^][]*\]")
-_NUMBER = re.compile(r"(-?(?:\d+\.?\d*|\.\d+))[fF]?")
 
 
 def text_at(location: Location) -> str:
@@ -73,14 +70,3 @@ def seed_of(location: Location) -> tuple[str, int] | None:
             if re.search(rf"(^|auto|double)\s*\b{name} = -?\d+\.?\d*;?\s*$", code_at(earlier)):
                 return name, earlier.line
     return None
-
-
-def exponents_at(location: Location) -> Iterator[float]:
-    """The literal ones in this line's calls of C's `pow`."""
-    text = code_at(location)
-    for call in _POWER.finditer(text):
-        rest, inner = text[call.end() :], 1
-        while inner:
-            rest, inner = _BRACKETS.subn("", rest)
-        if number := _NUMBER.fullmatch(rest.partition(")")[0].rpartition(",")[2].strip()):
-            yield float(number[1])

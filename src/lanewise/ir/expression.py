@@ -35,6 +35,9 @@ class Expr:
     def convert(self, opcode: Opcode, type: Type) -> Expr:
         return Expr(self.builder, self.builder.value(opcode, self.value, type=type))
 
+    def resized(self, type: Type, signed: bool = True) -> Expr:
+        return Expr(self.builder, self.builder.resize(self.value, type, signed))
+
     def bits(self) -> Expr:
         return self.convert(ops.BITCAST, integer(self.type.bits))
 

@@ -169,6 +169,7 @@ SREM = _op("srem", "I I -> I", np.fmod, costly=True)
 UDIV = _op("udiv", "I I -> I", unsigned(np.floor_divide), costly=True)
 UREM = _op("urem", "I I -> I", unsigned(np.remainder), costly=True)
 QUOTIENTS, REMAINDERS = (FLOORDIV, SDIV, UDIV), (FLOORMOD, SREM, UREM)
+DIVISIONS = QUOTIENTS + REMAINDERS
 MIN = _op("min", "I I -> I", np.minimum, commutes=True)
 MAX = _op("max", "I I -> I", np.maximum, commutes=True)
 UMIN = _op("umin", "I I -> I", unsigned(np.minimum), commutes=True)
@@ -264,6 +265,7 @@ ATOMIC_UPDATES: dict[str, Any] = {
 _UPDATES = Trait.READS | Trait.WRITES | Trait.ORDERS
 ATOMIC = _op("atomic", "P T ... -> T", traits=_UPDATES, attribute=_one_of(*ATOMIC_UPDATES))
 """Gives the old value."""
+ACCESSES = (LOAD, STORE, ATOMIC)
 FENCE = _op("fence", "", traits=Trait.ORDERS, attribute=_one_of("block", "device", "system"))
 SLEEP = _op("sleep", "i32", traits=Trait.ORDERS)
 

@@ -70,3 +70,7 @@ def bytes_of(given: Any, address: Callable[[NDArray[Any]], int]) -> bytes:
     if isinstance(given, tuple):
         return b"".join(bytes_of(field, address) for field in given)
     return (np.uint64(address(given)) if isinstance(given, np.ndarray) else given).tobytes()
+
+
+def address_of(array: NDArray[Any]) -> int:
+    return int(array.__array_interface__["data"][0])

@@ -25,8 +25,6 @@ MAX_SIZE_FOR_CONSTANTS = 4096
 MAX_BREAKS = 32
 MAX_WINDOW = 16
 
-_DIVISIONS = (ops.FLOORDIV, ops.FLOORMOD, ops.UDIV, ops.UREM, ops.SDIV, ops.SREM)
-
 
 def unroll(kernel: Kernel, known: Known) -> bool:
     # Ranges take a while, so a loop that can be unrolled without them goes first.
@@ -81,7 +79,7 @@ def _yields_constants(loop: Op) -> bool:
     wanted += [op.operands[2] for op in loop.walk() if _is_relative_shuffle(op)]
     if not sources(loop, wanted).isdisjoint(arguments):
         return True
-    divisors = [op.operands[1] for op in loop.walk() if op.opcode in _DIVISIONS]
+    divisors = [op.operands[1] for op in loop.walk() if op.opcode in ops.DIVISIONS]
     seconds = (
         x for y in divisors if y.number is None for (x,) in islice(simulate(loop, [y]), 1, 2)
     )

@@ -63,7 +63,7 @@ class _Widener:
         for op in region.ops:
             for inner in op.regions:
                 self.visit(inner, op if op.opcode is ops.LOOP else None)
-            if op.opcode in (ops.LOAD, ops.STORE, ops.ATOMIC):
+            if op.opcode in ops.ACCESSES:
                 any(self.widen(op, index, loop, check) for index in self.indices(op.operands[0]))
             if not op.opcode.pure:
                 check = op if op.opcode is ops.CHECK else None

@@ -11,6 +11,7 @@ import numpy as np
 from lanewise.backend.gpu.code import WIDEST_ACCESS, GpuCode, GpuOptions
 from lanewise.errors import CompileError
 from lanewise.ir.nodes import Kernel
+from lanewise.ir.signature import address_of
 
 Alignments = tuple[tuple[int, int], ...]
 
@@ -44,7 +45,3 @@ def alignments_of(parameters: Sequence[Any]) -> Alignments:
         for position, given in enumerate(parameters)
         if isinstance(given, np.ndarray) and address_of(given) % WIDEST_ACCESS == 0
     )
-
-
-def address_of(array: np.ndarray) -> int:
-    return int(array.__array_interface__["data"][0])

@@ -21,6 +21,7 @@ from lanewise.frontend.ptx import Program, names
 from lanewise.frontend.ptx.data import holds_addresses, initial_bytes
 from lanewise.frontend.ptx.syntax import Variable
 from lanewise.ir.arithmetic import Array
+from lanewise.ir.signature import address_of
 from lanewise.runtime.arguments import plain
 from lanewise.runtime.module_kernels import ModuleKernel
 
@@ -199,7 +200,7 @@ class Module:
 
         for variable in fresh:
             data = np.frombuffer(
-                initial_bytes(variable, lambda x: self._storage[x].ctypes.data), np.uint8
+                initial_bytes(variable, lambda x: address_of(self._storage[x])), np.uint8
             )
             self._storage[variable][: data.size] = data
 
@@ -222,4 +223,4 @@ def _aligned_bytes(variable: Variable) -> Array:
     except MemoryError:
         problem = f"there is no memory for the {variable.size} bytes of `{variable.name}`"
         raise CompileError(problem, "Make it smaller.", variable.location) from None
-    return room[-room.ctypes.data % alignment :][: variable.size]
+    return room[-address_of(room) % alignment :][: variable.size]

@@ -69,7 +69,7 @@ def _trace(kernel: Kernel) -> tuple[dict[Value, Allocation], dict[Allocation, in
                 arrays[op.result], offset = array, sums[op.operands[1]]
                 steps[array].update([offset.constant, *offset.terms.values()])
             elif array:
-                is_access = op.opcode in (ops.LOAD, ops.STORE, ops.ATOMIC) and position == 0
+                is_access = op.opcode in ops.ACCESSES and position == 0
                 sizes[array].add(op.moved.type.size if is_access else None)
     return arrays, {
         array: size

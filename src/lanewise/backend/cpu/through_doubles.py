@@ -19,7 +19,7 @@ _MAGIC_BITS = 0x4338 << 48
 
 def emulated(lanes: Lanes, op: Op, operands: list[Operand]) -> Operand | None:
     processor = lanes.frame.processor
-    if op.opcode in ops.QUOTIENTS + ops.REMAINDERS and operands[0].element == "i32":
+    if op.opcode in ops.DIVISIONS and operands[0].element == "i32":
         return _divided(lanes, op, *operands) if op.operands[1].number is None else None
     if not processor.has("avx2") or processor.has("avx512dq"):
         return None

@@ -99,7 +99,7 @@ class _Chooser:
             elif op.opcode is ops.IF:
                 for arm in op.regions:
                     self.region(arm, earlier.new_child(), loop)
-            elif op.opcode in (ops.LOAD, ops.STORE, ops.ATOMIC):
+            elif op.opcode in ops.ACCESSES:
                 places[op] = self.place(op.operands[0])
                 op.operands[0] = self.address(builder, places[op], earlier, loop)
             region.ops.append(op)

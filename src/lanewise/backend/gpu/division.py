@@ -21,8 +21,6 @@ from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op, Value
 from lanewise.ir.types import I32, I64
 
-_QUOTIENTS = (ops.UDIV, ops.FLOORDIV, ops.SDIV)
-_REMAINDERS = (ops.UREM, ops.FLOORMOD, ops.SREM)
 _UNSIGNED = (ops.UDIV, ops.UREM)
 _MAX_DIVISORS = 16
 _MAX_HOST_OPS = 16
@@ -68,7 +66,7 @@ class Divisions:
         counts = (x.operands[0] for x in everything if x.opcode is ops.LOOP and stepped(x, ranges))
         unneeded = {count.made_by(ops.ADD)[0].op for count in counts}
         for op in (x for x in everything if x not in unneeded):
-            division = self._kind(op) if op.opcode in (*_QUOTIENTS, *_REMAINDERS) else None
+            division = self._kind(op) if op.opcode in ops.DIVISIONS else None
             steps = division and recipe(op.operands[1])
             if division and steps and len(self.parameters) < 2 * _MAX_DIVISORS:
                 self._divisions[op] = division
@@ -110,9 +108,9 @@ class Divisions:
             size = _quotient(f, f.select(is_negative, negated, n), *numbers)
             quotient = f.select(is_negative, f.binary("sub", n.like(0), size), size)
         result = quotient
-        if op.opcode in _REMAINDERS:
+        if op.opcode in ops.REMAINDERS:
             result = f.binary("sub", n, f.binary("mul", quotient, d))
-        if self._ranges[divisor].low > 0 or (op.opcode in _QUOTIENTS and not division.has_sign):
+        if self._ranges[divisor].low > 0 or (op.opcode in ops.QUOTIENTS and not division.has_sign):
             return result
         return f.select(f.compare("eq", d, 0), n.like(0), result)
 

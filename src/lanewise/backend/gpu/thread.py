@@ -27,7 +27,7 @@ from lanewise.ir.ops import Trait
 from lanewise.ir.types import BOOL, I32
 from lanewise.passes.editing import size
 
-_MEMORY = (ops.ALLOC, ops.OFFSET, ops.LOAD, ops.STORE, ops.ATOMIC)
+_MEMORY = (ops.ALLOC, ops.OFFSET, *ops.ACCESSES)
 _MAX_UNROLLED_OPS = 1024
 _FEW_PASSES = 8
 _FIRST_FREE_METADATA = 110

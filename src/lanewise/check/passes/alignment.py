@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from lanewise.check.passes.places import Places
-from lanewise.check.passes.probes import Probes, merges, vouched
+from lanewise.check.passes.probes import Probes, vouched
 from lanewise.check.sites import Problem
 from lanewise.ir import ops
 from lanewise.ir.nodes import Op, Value
@@ -55,7 +55,7 @@ class _Alignments:
         return self._known[value] if value.number is None else _lowest_bit(value.number)
 
     def _lower(self, op: Op) -> bool:
-        bounds = [(target, self[source]) for target, source in merges(op)]
+        bounds = [(target, self[source]) for target, source in op.flows()]
         if op.opcode is ops.LOOP:
             bounds.append((op.regions[0].arguments[0], 1))
         elif op.results and not op.regions:

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from lanewise.analysis.aliasing import Aliasing, Origin
-from lanewise.check.passes.probes import Extra, Probes, accessed
+from lanewise.analysis.aliasing import ARGUMENTS, Aliasing, Origin, alias_class
+from lanewise.check.passes.probes import Extra, Probes
 from lanewise.ir import ops
 from lanewise.ir.expression import Expr, break_if, loop
 from lanewise.ir.nodes import TRUE, Op
@@ -64,7 +64,7 @@ class Places:
             if isinstance(leaf, ArrayArgument)
         }
         self.spaces = {op.attribute: op.result.type for op in probes.own if op.opcode is ops.ALLOC}
-        self.accesses = {op: type.size for op in probes.own if (type := accessed(op))}
+        self.accesses = {op: op.moved.type.size for op in probes.own if op.opcode in ops.ACCESSES}
         self._all_overlap = any(None in self.origins(op) for op in self.accesses)
         self._granules: dict[object, int] = {}
         self._written: set[object] = set()
@@ -84,11 +84,9 @@ class Places:
 
     def group(self, origin: Origin) -> object:
         """The same for all origins that may share bytes."""
-        if isinstance(origin, Allocation):
-            return "dynamic" if origin.size is None else origin
-        if origin is None or self._all_overlap or not origin.exclusive:
-            return "global"
-        return origin.position
+        if origin is None or (self._all_overlap and isinstance(origin, Parameter)):
+            return ARGUMENTS
+        return alias_class(origin)
 
     def granule(self, origin: Origin) -> int:
         return self._granules[self.group(origin)]

@@ -121,7 +121,9 @@ class Probes:
     def trace(self, site: int, first: Operand = 0, second: Operand = 0) -> None:
         """Takes the low 32 bits of each number."""
         log = self.extras[Extra.LOG]
-        numbers = [resized(log.like(number, I32), I32).value for number in (first, second)]
+        numbers = [
+            log.like(number, I32).resized(I32, signed=False).value for number in (first, second)
+        ]
         self.builder.effect(ops.TRACE, log.value, *numbers, attribute=site)
 
     def fault_if(self, condition: Expr, problem: Problem, action: str, other: Operand = 0) -> None:
@@ -130,29 +132,5 @@ class Probes:
                 self.trace(self.site(Event.FAULT, action), problem, other)
 
 
-def resized(number: Expr, type: Type) -> Expr:
-    if number.type is type:
-        return number
-    return number.convert(ops.TRUNC if type.bits < number.type.bits else ops.ZEXT, type)
-
-
-def accessed(op: Op) -> Type | None:
-    """The type that a load, store or atomic moves."""
-    if op.opcode in (ops.LOAD, ops.ATOMIC):
-        return op.result.type
-    return op.operands[1].type if op.opcode is ops.STORE else None
-
-
 def vouched(op: Op) -> Vouched:
     return op.attribute if isinstance(op.attribute, Vouched) else Vouched()
-
-
-def merges(op: Op) -> Iterator[tuple[Value, Value]]:
-    """Each result or carried value of an `if` or a `loop`, with each value that may become it."""
-    for region in op.regions:
-        ways_out = [region.yielded, *(leaving.operands[1:] for leaving in region.breaks)]
-        if op.opcode is ops.LOOP:
-            ways_out.append(op.operands[1:])
-        for targets in filter(None, (op.results, region.arguments[1:])):
-            for values in ways_out:
-                yield from zip(targets, values, strict=True)

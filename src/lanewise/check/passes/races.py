@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from lanewise.check.passes.places import Places
-from lanewise.check.passes.probes import Probes, accessed, resized, vouched
+from lanewise.check.passes.probes import Probes, vouched
 from lanewise.check.sites import Event
 from lanewise.ir import ops, polling
 from lanewise.ir.expression import Expr
@@ -56,8 +56,9 @@ def _change(probes: Probes, store: Op) -> Expr:
 
 def _digest(change: Expr, number: int, granule: int) -> Expr:
     if granule == 8:
-        return resized(change, I32) ^ resized(change >> 32, I32) * _ODD_MULTIPLIER
-    return resized(change >> 8 * granule * number, I32) & (1 << 8 * granule) - 1
+        low, high = (x.resized(I32, signed=False) for x in (change, change >> 32))
+        return low ^ high * _ODD_MULTIPLIER
+    return (change >> 8 * granule * number).resized(I32, signed=False) & (1 << 8 * granule) - 1
 
 
 def _flag_accesses(probes: Probes, places: Places) -> set[Op]:
@@ -92,7 +93,7 @@ def _updates(probes: Probes, numbers: dict[Value, int], tolerant: set[Op]) -> se
             if op.regions or op.opcode.traits & (Trait.ORDERS | Trait.CONTROL):
                 loads.clear()
             elif op.opcode in (ops.LOAD, ops.STORE) and op not in tolerant:
-                place = numbers[op.operands[0]], accessed(op), op.location
+                place = numbers[op.operands[0]], op.moved.type, op.location
                 if op.opcode is ops.LOAD:
                     loads[place] = op
                 else:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import partial, reduce
 
 from lanewise.check.passes.places import TAINT_BYTES, Place, Places, taint_scale
-from lanewise.check.passes.probes import Extra, Probes, resized
+from lanewise.check.passes.probes import Extra, Probes
 from lanewise.check.sites import Event
 from lanewise.ir import ops
 from lanewise.ir.expression import Expr, apply, branch, loop, select
@@ -79,7 +79,9 @@ class TaintMemory:
         probes, taint = self.probes, self.probes.number(0, I32)
 
         def read(site: int, type: Type, pointers: list[Expr]) -> list[Expr]:
-            stored = (resized(pointer.convert(ops.LOAD, type), I32) for pointer in pointers)
+            stored = (
+                pointer.convert(ops.LOAD, type).resized(I32, signed=False) for pointer in pointers
+            )
             least = reduce(partial(apply, ops.UMIN), stored)
             return [select(least.equals(UNWRITTEN), site, least)]
 
@@ -95,4 +97,6 @@ class TaintMemory:
         for place, type, pointers in self._places(op):
             with self.probes.when(place.is_here):
                 for pointer in pointers:
-                    self.probes.builder.effect(ops.STORE, pointer.value, resized(taint, type).value)
+                    self.probes.builder.effect(
+                        ops.STORE, pointer.value, taint.resized(type, signed=False).value
+                    )

@@ -12,7 +12,7 @@ from functools import reduce
 
 from lanewise.check.passes.narrowing import Narrowing
 from lanewise.check.passes.places import Places
-from lanewise.check.passes.probes import Probes, merges
+from lanewise.check.passes.probes import Probes
 from lanewise.check.passes.taints import UNWRITTEN, TaintMemory
 from lanewise.check.sites import Event, Problem
 from lanewise.ir import ops
@@ -52,7 +52,7 @@ class _Follower:
         users: dict[Value, list[Value]] = defaultdict(list)
         pending = []
         for op in self.probes.own:
-            flows = [*merges(op)]
+            flows = [*op.flows()]
             if op.opcode.pure or _only_selects(op):
                 flows += [(result, operand) for result in op.results for operand in op.operands]
             for target, source in flows:

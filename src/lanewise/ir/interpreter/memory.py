@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from lanewise.ir.arithmetic import Array
+from lanewise.ir.signature import address_of
 from lanewise.ir.types import Type
 
 _OFFSET_BITS = 48
@@ -29,7 +30,7 @@ class Memory:
         if id(array) not in self._pointers:
             low, high = byte_bounds(array)
             contents = np.ctypeslib.as_array((ctypes.c_uint8 * (high - low)).from_address(low))
-            self._add(id(array), contents, array.ctypes.data - low)
+            self._add(id(array), contents, address_of(array) - low)
         return self._pointers[id(array)]
 
     def allocate(self, owner: Hashable, size: int, data: bytes | None) -> int:

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from lanewise.ir.signature import parameters_of
+from lanewise.ir.signature import address_of, parameters_of
 from lanewise.runtime.arrays import DeviceArray
 from lanewise.runtime.cpu.launcher import key_of
 from lanewise.runtime.geometry import Geometry
 from lanewise.runtime.gpu_code import Request, Source, compile_for_gpu
-from lanewise.runtime.gpu_targets import address_of, alignments_of
+from lanewise.runtime.gpu_targets import alignments_of
 from lanewise.runtime.nvidia.borrowing import is_tensor, stream_of_tensor
 from lanewise.runtime.nvidia.driver import Gpu
 from lanewise.runtime.nvidia.loaded import LoadedOnGpu

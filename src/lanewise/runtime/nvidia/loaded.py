@@ -13,9 +13,9 @@ from lanewise.backend.gpu.code import FAULT_POINTER, Embedded, FaultRecord, GpuC
 from lanewise.errors import KernelError, LaunchError
 from lanewise.ir import ops
 from lanewise.ir.arithmetic import Array
-from lanewise.ir.signature import bytes_of
+from lanewise.ir.signature import address_of, bytes_of
 from lanewise.runtime.geometry import Geometry
-from lanewise.runtime.gpu_targets import address_of, gpu_targets
+from lanewise.runtime.gpu_targets import gpu_targets
 from lanewise.runtime.nvidia.driver import LEGACY_STREAM, Gpu, bindings, call, order
 from lanewise.runtime.nvidia.memory import GpuMemory, download, upload
 from lanewise.runtime.nvidia.staging import Staging

@@ -11,8 +11,7 @@ from numpy.lib.array_utils import byte_bounds
 
 from lanewise.errors import Error
 from lanewise.ir.arithmetic import Array
-from lanewise.ir.signature import like
-from lanewise.runtime.gpu_targets import address_of
+from lanewise.ir.signature import address_of, like
 from lanewise.runtime.nvidia.driver import LEGACY_STREAM, Gpu, call, core, order
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from lanewise.backend.gpu.code import WIDEST_ACCESS
 from lanewise.errors import KernelError
 from lanewise.ir.arithmetic import Array
-from lanewise.runtime.gpu_targets import address_of
+from lanewise.ir.signature import address_of
 from lanewise.runtime.nvidia.driver import Gpu
 from lanewise.runtime.nvidia.memory import GpuMemory, array_at, download, is_dense, span_of, upload
 

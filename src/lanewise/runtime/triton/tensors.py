@@ -11,12 +11,11 @@ from numpy.lib.array_utils import byte_bounds
 
 from lanewise.errors import LaunchError
 from lanewise.ir.arithmetic import Array
-from lanewise.ir.signature import like
+from lanewise.ir.signature import address_of, like
 from lanewise.ir.tile_formats import dtype_of
 from lanewise.ir.types import Type
 from lanewise.passes.tiles.facts import SMALL
 from lanewise.runtime.arguments import plain
-from lanewise.runtime.gpu_targets import address_of
 from lanewise.runtime.nvidia.memory import GpuMemory
 from lanewise.runtime.torch_tensors import as_array
 from lanewise.runtime.triton.internals import Call, TensorWrapper

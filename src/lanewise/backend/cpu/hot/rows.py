@@ -49,7 +49,7 @@ def _split_in(region: Region, probe: Probe, known: Known) -> bool:
 
 
 def _crosses_rows(op: Op, probe: Probe, known: Known) -> bool:
-    if op.opcode not in ops.QUOTIENTS + ops.REMAINDERS or not is_same_for_all(op.operands[1]):
+    if op.opcode not in ops.DIVISIONS or not is_same_for_all(op.operands[1]):
         return False
     indices, lengths = map(probe.numbers, op.operands)
     if (
@@ -89,6 +89,6 @@ def _copy_with(builder: Builder, rest: list[Op], division: Op, row: Value, colum
     renamed: dict[Value, Value] = {}
     row, column = (builder.resize(x, division.result.type) for x in (row, column))
     for op in (inner for top in rest for inner in builder.copy(top, renamed).walk()):
-        if op.opcode in ops.QUOTIENTS + ops.REMAINDERS and op.operands == division.operands:
+        if op.opcode in ops.DIVISIONS and op.operands == division.operands:
             op.operands = [row if op.opcode in ops.QUOTIENTS else column]
             op.opcode = ops.COPY

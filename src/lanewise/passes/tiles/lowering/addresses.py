@@ -18,7 +18,7 @@ from lanewise.ir import ops
 from lanewise.ir.expression import Expr, branch
 from lanewise.ir.nodes import Value
 from lanewise.ir.types import I64, Type
-from lanewise.passes.tiles.lowering.places import EVERYONE, LANES, Place, Warp, axes, pick, resized
+from lanewise.passes.tiles.lowering.places import EVERYONE, LANES, Place, Warp, axes, pick
 from lanewise.passes.tiles.lowering.views import MIN_RUN_BITS
 
 _MAX_STEP = 64
@@ -65,7 +65,7 @@ class Addresses:
         in_line = varying.equals(first + warp.number(run, varying.type, step))
         strays = warp.expr(warp.builder.value(ops.BALLOT, EVERYONE, (~in_line).value))
         start = self._built(rest, I64)
-        start += resized(self._built(steady, varying.type) + first, I64) * scale
+        start += (self._built(steady, varying.type) + first).resized(I64) * scale
         consecutive = start + warp.number(run, I64, size)
         return branch(strays.equals(0), lambda: emit(consecutive), lambda: emit(warp.expr(address)))
 
@@ -92,10 +92,10 @@ class Addresses:
         for term, factor in moving.terms.items():
             (inner,) = term.made_by(ops.SEXT) or [term]
             start, steps = self._parted(inner, ones)
-            wide = resized(self._built(start, inner.type), I64)
+            wide = self._built(start, inner.type).resized(I64)
             for field, step in steps.terms.items():
                 if field not in self.warp.lane_fields or abs(step) > _MAX_STEP:
                     return None
-                wide += resized(self.warp.expr(field), I64) * step
+                wide += self.warp.expr(field).resized(I64) * step
             total += wide * factor
         return total

@@ -24,7 +24,6 @@ from lanewise.passes.tiles.lowering.places import (
     bits_of,
     complete,
     pick,
-    resized,
     width,
 )
 
@@ -81,5 +80,5 @@ def multiply(warp: Warp, op: Op, element: Element, result: Buffer, register_byte
 
 def _converted(number: Expr, type: Type) -> Expr:
     if type.kind == "int":
-        return resized(number, type)
+        return number.resized(type)
     return number if number.type is type else number.convert(ops.FCAST, type)

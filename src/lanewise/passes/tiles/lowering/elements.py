@@ -17,7 +17,6 @@ from lanewise.ir.rounding import TO_ODD, Side
 from lanewise.ir.tiles import NARROW_FLOATS, Spelling
 from lanewise.ir.types import BOOL, F32, F64, I8, I64, Type, integer
 from lanewise.passes.tiles.lowering.library import call, high_product, library_function
-from lanewise.passes.tiles.lowering.places import resized
 
 _FORMATS = {"f16": F16, "bf16": BF16, "f8E4M3FN": E4M3, "f8E5M2": E5M2}
 
@@ -112,7 +111,7 @@ def compute(spelling: Spelling, operands: list[Expr], types: list[Type], result:
         return rounded(answer, result, "rz" if toward_zero else "rn")
     if result.bits == 1 and answer.type is not BOOL:
         return (answer & 1).equals(1)
-    return resized(answer, held_as(result))
+    return answer.resized(held_as(result))
 
 
 def _on_bits(name: str, operands: list[Expr], types: list[Type], result: Type) -> Expr | None:
@@ -122,7 +121,7 @@ def _on_bits(name: str, operands: list[Expr], types: list[Type], result: Type) -
             return select(*operands)
         case tiles.ADD_POINTER:
             step = operands[1]
-            step = step.convert(ops.ZEXT, I64) if step.type is BOOL else resized(step, I64)
+            step = step.convert(ops.ZEXT, I64) if step.type is BOOL else step.resized(I64)
             return x + step * -(-tiles.pointee(types[0]).bits // 8)
         case "tt.bitcast" | "arith.bitcast" | "tt.int_to_ptr" | "tt.ptr_to_int":
             return x if x.type is held else x.convert(ops.BITCAST, held)

@@ -64,10 +64,6 @@ def led_by(axis: range, bits: int) -> list[int]:
     return [*axis, *(position for position in range(bits) if position not in axis)]
 
 
-def resized(number: Expr, type: Type) -> Expr:
-    return Expr(number.builder, number.builder.resize(number.value, type))
-
-
 class Buffer(NamedTuple):
     """Scratch memory for a tile. It has room for at least one element a lane."""
 
@@ -104,7 +100,7 @@ class Warp:
             (position, (_, first)), *rest = run
             ones = (2 << len(rest)) - 1
             field = self.expr(source)
-            field = resized((field >> first if first else field) & ones, type)
+            field = ((field >> first if first else field) & ones).resized(type)
             if source is self.lane.value:
                 self.lane_fields[field.value] = ones << first
             field = field * (scale << position) if scale << position > 1 else field

@@ -9,7 +9,7 @@ from lanewise.ir.expression import Expr
 from lanewise.ir.nodes import Op, Value
 from lanewise.ir.types import BOOL, F64, I32, I64, Type
 from lanewise.passes.tiles.lowering.elements import rounded, widened
-from lanewise.passes.tiles.lowering.places import Place, Warp, axes, pick, resized
+from lanewise.passes.tiles.lowering.places import Place, Warp, axes, pick
 
 
 def report(warp: Warp, op: Op, elements: Callable[[Op, Place], list[Value]]) -> None:
@@ -30,7 +30,7 @@ def report(warp: Warp, op: Op, elements: Callable[[Op, Place], list[Value]]) -> 
 def _print(warp: Warp, op: Op, elements: Callable[[Op, Place], list[Value]]) -> None:
     builder, prefix = warp.builder, op.attribute.text("prefix")
     program = [builder.value(ops.BLOCK_IDX, attribute=axis) for axis in range(3)]
-    program = [resized(warp.expr(x), I64).value for x in program]
+    program = [warp.expr(x).resized(I64).value for x in program]
 
     def line(place: Place, pieces: list[str], *numbers: Value) -> None:
         with builder.when(warp.first_copy(place).value):
@@ -65,6 +65,6 @@ def _styled(op: Op, position: int, held: Expr, type: Type) -> tuple[str, Expr]:
         return "f", rounded(widened(held, type), F64)
     bits = held.bits() if held.type.kind == "float" else held
     if not in_hex and op.attribute.integers("isSigned")[position] and bits.type is not BOOL:
-        return "d", resized(bits, I64)
+        return "d", bits.resized(I64)
     wide = bits if bits.type is I64 else bits.convert(ops.ZEXT, I64)
     return f"0x%0{max(type.bits, I32.size) // 4}x" if in_hex else "u", wide

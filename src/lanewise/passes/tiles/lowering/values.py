@@ -19,7 +19,6 @@ from lanewise.passes.tiles.lowering.places import (
     bits_of,
     flattened,
     pick,
-    resized,
 )
 from lanewise.passes.tiles.lowering.views import source_place
 
@@ -101,6 +100,6 @@ class Values:
         """Only the index's low bits are read, so it cannot lead out of the tile."""
         (source, indices), axis = op.operands, op.attribute.integer("axis")
         coordinates = [pick(place, own) for own in axes(indices.type.shape)]
-        index = resized(self.warp.expr(self.element(indices, place)), I32)
+        index = self.warp.expr(self.element(indices, place)).resized(I32)
         coordinates[axis] = bits_of(index.value, len(axes(source.type.shape)[axis]))
         return self.element(source, flattened(coordinates))
