@@ -14,7 +14,7 @@ BLOCKS = [(64,), (32,), (40,), (128,), (16, 8), (8, 8), (32, 2), (4, 16)]
 TABLE, FIELDS = 700, 3
 
 _HEAD = """\
-def generated(table, image, starts, flat, fields, plane, totals, n, w, h, r):
+def generated(table, image, starts, flat, fields, plane, totals, own, other, n, w, h, r):
     tx, ty, bx = cuda.threadIdx.x, cuda.threadIdx.y, cuda.blockIdx.x
     t = ty * cuda.blockDim.x + tx
     i = (cuda.blockIdx.y * cuda.gridDim.x + bx) * {threads} + t
@@ -32,6 +32,10 @@ class IndexingCase(Case):
         columns, rows = (g * b for g, b in zip(self.grid, (*self.block, 1), strict=False))
         w, h = rng.choice([13, 24, 45, 64, 100]), rng.choice([9, 30, 70])
         shortfall = rng.choice([0, 0, 0, 0, 1]) if launch else 0
+        shape = threads + 1, rng.choice([8, 9, 12, 19, 40])
+        own = rng.integers(0, 99, shape, (np.int32, np.int64)[self.seed % 2])
+        other = (own * 7).astype(own.dtype if self.seed % 3 else np.int32)
+        other = own if other.dtype == own.dtype and rng.random() < 0.2 else other
         return (
             rng.integers(-5, 60, TABLE - shortfall * 300, np.int32),
             rng.integers(0, 256, (h - shortfall, w), np.uint8),
@@ -40,6 +44,8 @@ class IndexingCase(Case):
             np.zeros((threads, FIELDS), np.int32),
             np.zeros((columns, rows), np.int32),
             np.zeros(1500, np.int32),
+            own,
+            other,
             np.int32(rng.choice([threads, threads - 3, threads // 2 + 1, 200])),
             np.int32(w),
             np.int32(h),
@@ -92,7 +98,35 @@ class _Writer:
 
     def statement(self):
         kinds = self.read, self.read, self.window, self.flat, self.strided, self.ragged, self.rounds
-        return self.pick(*kinds)()
+        return self.pick(*kinds, self.row, self.record)()
+
+    def cells(self, places):
+        """A few accesses to the thread's own rows, which may be one row."""
+        lines = []
+        for _ in range(self.pick(1, 2, 3)):
+            source, target = (f"{self.pick('own', 'other')}[i, {places()}]" for _ in range(2))
+            lines += self.pick(
+                [f"a = (a * 3 + {source}) & 0xFFFF"],
+                [f"{target} = a"],
+                [f"{target} += {source}"],
+                _under("if a & 2:", f"{target} = a"),
+            )
+        return lines
+
+    def row(self):
+        count = self.pick("own.shape[1] - 1", "own.shape[1] - 1", "r + 4", "w // 6", "t & 7")
+        places = ["k"] * 4 + ["k + 1", f"({count}) - k"]
+        loop = _under(f"for k in range({count}):", *self.cells(lambda: self.pick(*places)))
+        return self.pick(loop, loop, _under("if t % 40 < 37:", *loop))
+
+    def record(self):
+        first, start = self.pick(0, 1, 3), self.pick("starts[i] & 255", "t * 5", "a & 255")
+        order = self.pick((0, 1, 2, 3), (3, 2, 1, 0), (1, 0, 3, 2, 4))
+        body = self.cells(lambda: self.pick("K", "K", "K", "K + 1"))
+        return self.pick(
+            [line.replace("K", str(first + k)) for k in order for line in body],
+            [f"j = {start}", *(f"a = a * 2 + table[j + {k}]" for k in order)],
+        )
 
     def read(self):
         index = self.index()

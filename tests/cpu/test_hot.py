@@ -220,3 +220,28 @@ def test_an_index_that_wraps_within_a_warp_is_taken_as_it_is():
         module["without_sign"][1, 32](2**32 - 5, 4, x)
     with pytest.raises(lanewise.KernelError, match=str(-(2**31))):
         module["with_sign"][1, 32](2**31 - 5, 5, x)
+
+
+def smooth_rows(x, out):
+    i, level = cuda.grid(1), x.dtype.type(0)
+    for k in range(x.shape[1]):
+        level = level * x.dtype.type(0.5) + x[i, k]
+        out[i, k] = level
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_rows_move_in_runs_unless_the_arrays_may_overlap(dtype):
+    x = np.random.default_rng(0).integers(0, 4, (N, 19)).astype(dtype)
+    wanted, out = x.copy(), np.zeros_like(x)
+    for k in range(1, 19):
+        wanted[:, k] += wanted[:, k - 1] / 2
+    launch, made = hot(smooth_rows, (40, 64), x, out)
+    assert {"load_run", "store_run", "prefetch"} <= {*opcodes(made)}
+    launch(x, out)
+    np.testing.assert_array_equal(out, wanted)
+
+    shared = np.ones((N, 20), dtype)
+    with heating() as made:
+        cuda.jit(smooth_rows)[40, 64](shared[:, :-1], shared[:, 1:])
+    assert {"load_run", "store_run"}.isdisjoint(opcodes(made))
+    np.testing.assert_allclose(shared[-1, 1:], 1.5 ** np.arange(19), 1e-6)

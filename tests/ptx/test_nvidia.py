@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from ptx.support import kernel, line_of, module
 
+import lanewise
 from lanewise import CompileError
 
 
@@ -69,3 +70,12 @@ def test_an_invented_address_never_reaches_an_unmodelled_instruction():
     body = ".shared .b32 s; cvta.shared.u64 x, s; mapa.u64 x, x, 0; st.b32 [x], t;"
     with pytest.raises(CompileError, match="as a 64-bit number"):
         ours(kernel(body, "x"))
+
+
+@pytest.mark.parametrize("field", "xy")
+def test_each_result_of_a_kept_instruction_may_differ_between_lanes(field):
+    source = f"""extern "C" __global__ void k(const int2* x, unsigned* out) {{
+        int2 pair = __ldcs(x + threadIdx.x);
+        out[32 + threadIdx.x] = pair.x ^ pair.y;
+        if (pair.{field} > 0) out[threadIdx.x] = __activemask(); }}"""
+    assert "vote.sync.ballot" in ours(lanewise.load(source=source)["k"])

@@ -68,7 +68,9 @@ class Uniformity:
             elif op.opcode is ops.LOOP:
                 self._loop(op)
             elif op.results:
-                self._spreads[op.result] = self._pure(op) if op.opcode.pure else self._impure(op)
+                spread = self._pure(op) if op.opcode.pure else self._impure(op)
+                for result in op.results:
+                    self._spreads[result] = spread
 
     def _join(self, values: Iterable[Value]) -> Spread:
         spreads = [self[value] for value in values if not is_undefined(value)]

@@ -15,6 +15,11 @@ def run_all(edits: Iterable[bool]) -> bool:
     return sum(edits) > 0
 
 
+def regions(region: Region) -> Iterator[Region]:
+    yield region
+    yield from (inner for op in region.walk() for inner in op.regions)
+
+
 def rewrite(region: Region, opcode: ops.Opcode, edit: Callable[[Builder, Op], bool]) -> bool:
     """Offers each such op to `edit`, innermost first, with a builder that stands in its place.
 

@@ -9,9 +9,10 @@ from __future__ import annotations
 from itertools import islice
 
 from lanewise.analysis.known import Known
+from lanewise.analysis.ranges import Ranges
 from lanewise.analysis.trip_counts import simulate
 from lanewise.ir import ops
-from lanewise.ir.builder import Builder
+from lanewise.ir.builder import Builder, loop_region
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant, leaves
 from lanewise.ir.ops import Trait
 from lanewise.ir.polling import sources
@@ -117,4 +118,41 @@ def unrolled(builder: Builder, loop: Op, passes: int) -> list[Value]:
         builder.effect(ops.YIELD, *carried)
         rest, builder.region = builder.region, outer
         carried = builder.branch(condition, builder.yielding(*results), rest)
+    return carried
+
+
+def unrolled_by(builder: Builder, loop: Op, copies: int, ranges: Ranges) -> list[Value]:
+    """Runs a power of two of passes at a time, and then the rest. The loop has no break."""
+    count = loop.operands[0]
+    if ranges[count].low < 0:
+        count = builder.value(ops.MAX, count, constant(I64, 0))
+    rounds = builder.value(ops.ASHR, count, constant(I64, copies.bit_length() - 1))
+    rest = builder.value(ops.AND, count, constant(I64, copies - 1))
+    carried = _rounds(builder, loop, rounds, copies, constant(I64, 0), loop.operands[1:])
+    done = builder.value(ops.MUL, rounds, constant(I64, copies))
+    if rest.number is None:
+        return _rounds(builder, loop, rest, 1, done, carried)
+    return _passes(builder, loop, done, rest.number, carried)
+
+
+def _rounds(
+    builder: Builder, loop: Op, count: Value, copies: int, first: Value, carried: list[Value]
+) -> list[Value]:
+    with builder.inside(loop_region(carried)) as body:
+        passed = builder.value(ops.MUL, body.arguments[0], constant(I64, copies))
+        start = builder.value(ops.ADD, first, passed)
+        builder.effect(ops.YIELD, *_passes(builder, loop, start, copies, body.arguments[1:]))
+    return builder.loop(count, carried, body)
+
+
+def _passes(
+    builder: Builder, loop: Op, first: Value, copies: int, carried: list[Value]
+) -> list[Value]:
+    body = loop.regions[0]
+    for copy in range(copies):
+        number = builder.value(ops.ADD, first, constant(I64, copy))
+        renamed = dict(zip(body.arguments, [number, *carried], strict=True))
+        for op in body.ops[:-1]:
+            builder.copy(op, renamed)
+        carried = [renamed.get(value, value) for value in body.yielded]
     return carried

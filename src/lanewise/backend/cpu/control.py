@@ -8,8 +8,9 @@ from lanewise.backend.cpu.atomics import emit_atomic, emit_tally
 from lanewise.backend.cpu.checks import emit_check
 from lanewise.backend.cpu.lanes import Lanes
 from lanewise.backend.cpu.loads import emit_load
-from lanewise.backend.cpu.opcodes import PREFETCH, STREAM, TALLY
+from lanewise.backend.cpu.opcodes import LOAD_RUN, PREFETCH, STORE_RUN, STREAM, TALLY
 from lanewise.backend.cpu.pure import emit_pure
+from lanewise.backend.cpu.runs import emit_load_run, emit_store_run
 from lanewise.backend.cpu.stores import emit_prefetch, emit_store
 from lanewise.backend.cpu.trace import emit_trace
 from lanewise.backend.cpu.variables import Variable, assign_all
@@ -197,6 +198,8 @@ _EMITTERS: dict[ops.Opcode, Callable[[Lanes, Op], None]] = {
     ops.LOAD: emit_load,
     ops.STORE: emit_store,
     STREAM: emit_store,
+    LOAD_RUN: emit_load_run,
+    STORE_RUN: emit_store_run,
     TALLY: emit_tally,
     ops.CHECK: emit_check,
     ops.ATOMIC: emit_atomic,

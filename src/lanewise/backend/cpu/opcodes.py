@@ -34,3 +34,8 @@ STREAM = replace(ops.STORE, name="stream", attribute=int)
 
 TALLY = replace(ops.ATOMIC, name="tally", result="")
 """An integer atomic with no result, which may reach memory at any time before the launch ends."""
+
+RUN_BYTES = 16
+LOAD_RUN = replace(ops.LOAD, name="load_run")
+STORE_RUN = replace(ops.STORE, name="store_run")
+"""Each lane moves so many bytes at its address, as several results or operands of one type."""

@@ -11,11 +11,11 @@ from __future__ import annotations
 from lanewise.analysis.prover import divided_count
 from lanewise.analysis.ranges import Ranges
 from lanewise.ir import ops
-from lanewise.ir.builder import Builder, loop_region
-from lanewise.ir.nodes import Kernel, Op, Value, constant
+from lanewise.ir.builder import Builder
+from lanewise.ir.nodes import Kernel, Op, Value
 from lanewise.ir.ops import Trait
-from lanewise.ir.types import I64
 from lanewise.passes.editing import rewrite
+from lanewise.passes.unroll import unrolled, unrolled_by
 
 # Sizes are in instructions of all the copies together.
 _MAX_COMPLETE = 640
@@ -42,9 +42,7 @@ def unroll_completely(kernel: Kernel) -> bool:
         count = loop.operands[0].number
         if count is None or not _is_plain(loop) or count * _size(loop) > _MAX_COMPLETE:
             return False
-        builder.define(
-            loop.results, _passes(builder, loop, constant(I64, 0), count, loop.operands[1:])
-        )
+        builder.define(loop.results, unrolled(builder, loop, count))
         kernel.remark(loop.location, "unroll", f"this loop is unrolled: it has {count} passes")
         return True
 
@@ -63,17 +61,7 @@ def unroll_partly(kernel: Kernel) -> bool:
         copies = _copies(loop)
         if copies == 1 or ranges[count].high < 2 * copies or count.number == ops.FOREVER:
             return False
-        if ranges[count].low < 0:
-            count = builder.value(ops.MAX, count, constant(I64, 0))
-        rounds = builder.value(ops.ASHR, count, constant(I64, copies.bit_length() - 1))
-        rest = builder.value(ops.AND, count, constant(I64, copies - 1))
-        carried = _rounds(builder, loop, rounds, copies, constant(I64, 0), loop.operands[1:])
-        done = builder.value(ops.MUL, rounds, constant(I64, copies))
-        if rest.number is None:
-            carried = _rounds(builder, loop, rest, 1, done, carried)
-        else:
-            carried = _passes(builder, loop, done, rest.number, carried)
-        builder.define(loop.results, carried)
+        builder.define(loop.results, unrolled_by(builder, loop, copies, ranges))
         kernel.remark(loop.location, "unroll", f"this loop runs {copies} passes at a time")
         return True
 
@@ -101,26 +89,3 @@ def _copies(loop: Op) -> int:
     most = _MAX_COPIES if loop.operands[0].number is None else _MAX_COPIES_WITHOUT_REST
     fitting = min(_MAX_PARTIAL // _size(loop), most)
     return 1 << max(fitting.bit_length() - 1, 0)
-
-
-def _rounds(
-    builder: Builder, loop: Op, count: Value, copies: int, first: Value, carried: list[Value]
-) -> list[Value]:
-    with builder.inside(loop_region(carried)) as body:
-        passed = builder.value(ops.MUL, body.arguments[0], constant(I64, copies))
-        start = builder.value(ops.ADD, first, passed)
-        builder.effect(ops.YIELD, *_passes(builder, loop, start, copies, body.arguments[1:]))
-    return builder.loop(count, carried, body)
-
-
-def _passes(
-    builder: Builder, loop: Op, first: Value, copies: int, carried: list[Value]
-) -> list[Value]:
-    body = loop.regions[0]
-    for copy in range(copies):
-        number = builder.value(ops.ADD, first, constant(I64, copy))
-        renamed = dict(zip(body.arguments, [number, *carried], strict=True))
-        for op in body.ops[:-1]:
-            builder.copy(op, renamed)
-        carried = [renamed.get(value, value) for value in body.yielded]
-    return carried

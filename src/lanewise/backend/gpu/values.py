@@ -18,6 +18,7 @@ from lanewise.backend.llvm.writer import Function, Operand, bits_of, literal
 from lanewise.ir import ops
 from lanewise.ir.nodes import Kernel, Op, Value
 from lanewise.ir.types import BOOL, GENERIC, GLOBAL, I32, I64, Type, integer
+from lanewise.passes.editing import regions
 
 _WRAPPING = (ops.ADD, ops.SUB, ops.MUL)
 _BITWISE = (ops.AND, ops.OR, ops.XOR, ops.COPY)
@@ -32,8 +33,7 @@ def pointer_type(space: int) -> str:
 
 def _strides(kernel: Kernel) -> Iterator[Value]:
     """The multiples of a 32-bit index that several addresses share, or several passes."""
-    regions = [kernel.body, *(region for op in kernel.body.walk() for region in op.regions)]
-    for region in regions:
+    for region in regions(kernel.body):
         own = {op.result for op in region.ops if op.opcode is ops.MUL}
         for by in (
             op.operands[1]

@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from lanewise.ir import ops, tiles
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, Op, Region, Value
 
 _MASK_POSITIONS = {tiles.LOAD: 1, tiles.STORE: 2}
-
-
-def regions(region: Region) -> Iterator[Region]:
-    yield region
-    yield from (inner for op in region.walk() for inner in op.regions)
 
 
 def mask_of(builder: Builder, access: Op) -> Value:

@@ -13,7 +13,8 @@ from lanewise.ir import ops
 from lanewise.ir.builder import Builder, loop_region
 from lanewise.ir.nodes import TRUE, Kernel, Op, Region, Value, constant
 from lanewise.ir.types import I64
-from lanewise.passes.tiles.editing import has_dot, regions
+from lanewise.passes.editing import regions
+from lanewise.passes.tiles.editing import has_dot
 from lanewise.passes.tiles.merger import Differ, Merger, effects
 
 

@@ -17,8 +17,8 @@ from lanewise.analysis.known import Known
 from lanewise.ir import ops, tiles
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import TRUE, Kernel, Op, Region, Value
-from lanewise.passes.editing import rewrite, size
-from lanewise.passes.tiles.editing import is_plain_loop, regions, restrict
+from lanewise.passes.editing import regions, rewrite, size
+from lanewise.passes.tiles.editing import is_plain_loop, restrict
 from lanewise.passes.tiles.pressure import crowded_loops
 
 MAX_EPILOGUE_SIZE = 256

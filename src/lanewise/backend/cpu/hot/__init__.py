@@ -13,9 +13,15 @@ from lanewise.backend.cpu.hot.axes import swap_axes
 from lanewise.backend.cpu.hot.conversions import narrow_conversions
 from lanewise.backend.cpu.hot.enumeration import enumerate_checks
 from lanewise.backend.cpu.hot.late_checks import check_before_loops, check_before_wrapping
-from lanewise.backend.cpu.hot.locality import add_prefetches, interchange_loops, stream_stores
+from lanewise.backend.cpu.hot.locality import (
+    add_prefetches,
+    interchange_loops,
+    prefetch_rows,
+    stream_stores,
+)
 from lanewise.backend.cpu.hot.probe import Probe
 from lanewise.backend.cpu.hot.rows import split_rows
+from lanewise.backend.cpu.hot.runs import join_runs, unroll_along_rows
 from lanewise.backend.cpu.hot.samples import Launch, Samples
 from lanewise.backend.cpu.hot.speculation import share_passing, speculate
 from lanewise.backend.cpu.hot.tallies import tally_atomics
@@ -56,7 +62,7 @@ def compile_hot(code: CpuCode, launches: Sequence[Launch]) -> HotCode:
         _specialize(kernel, launches)
         swapped = swap_axes(Probe(kernel, launch))
         set_width(kernel, choose_width(kernel, processor, Probe(kernel, launch)))
-        _run(kernel, narrow_conversions, check_before_loops)
+        _run(kernel, narrow_conversions, check_before_loops, unroll_along_rows)
     lower(kernel)
     # From here on nothing is simplified, which would turn these branches back into choices.
     if check_before_wrapping(kernel, KnownOnCpu(kernel)):
@@ -68,6 +74,9 @@ def compile_hot(code: CpuCode, launches: Sequence[Launch]) -> HotCode:
             step(probe)
     effort = Effort.FULL if kernel.warp_size > 1 else Effort.PACKING
     plan = Plan(processor, effort, probe.busiest(), swapped)
+    if not code.resumable:
+        join_runs(KnownOnCpu(kernel), plan.busiest)
+        prefetch_rows(probe)
     return HotCode(generate(KnownOnCpu(kernel), plan, code.sites), kernel)
 
 

@@ -15,12 +15,13 @@ from lanewise.backend.cpu.addresses import CACHE_LINE
 from lanewise.backend.cpu.hot.probe import Probe, Site, is_same_for_all
 from lanewise.backend.cpu.hot.recomputing import recomputed
 from lanewise.backend.cpu.known import KnownOnCpu
-from lanewise.backend.cpu.opcodes import PREFETCH, STREAM
+from lanewise.backend.cpu.opcodes import LOAD_RUN, PREFETCH, RUN_BYTES, STORE_RUN, STREAM
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
-from lanewise.ir.nodes import Op, constant
+from lanewise.ir.expression import Expr
+from lanewise.ir.nodes import Kernel, Op, Value, constant
 from lanewise.ir.ops import Trait
-from lanewise.ir.types import GLOBAL
+from lanewise.ir.types import GLOBAL, I64
 from lanewise.passes.editing import insert_before
 
 _MAX_CARRIED = 4
@@ -31,6 +32,7 @@ CACHED_BYTES = 1 << 20
 """What stays in a core's own caches."""
 STREAMED_BYTES = 16 << 20
 _MIN_PASSES = 8
+_MAX_SHORT_ROW, _ROW_BYTES_AHEAD = 2048, 8192
 
 
 def _is_access(op: Op) -> bool:
@@ -106,10 +108,7 @@ def add_prefetches(probe: Probe) -> None:
         if address and not spreads[address].varying and probe.numbers(address) is not None:
             groups[_pacing_loop(probe, site)].append(site)
     additions: dict[Op, list[Op]] = {}
-    along_x = (
-        op for op in probe.kernel.body.walk() if op.opcode is ops.BLOCK_IDX and op.attribute == 0
-    )
-    block = next((op.result for op in along_x), None)
+    block = _along_x(probe.kernel, ops.BLOCK_IDX)
     for loop, sites in groups.items():
         pace = loop.regions[0].arguments[0] if loop else block
         if pace is None:
@@ -151,3 +150,41 @@ def _needs_prefetch(probe: Probe, site: Site, loop: Op | None, fetched: set[int]
         return False
     fetched |= lines
     return True
+
+
+def prefetch_rows(probe: Probe) -> None:
+    """A warp whose lanes each walk a short row touches all its lines at once, and then none.
+
+    So each pass asks for its share of a later warp's rows, in the order of memory.
+    """
+    kernel, lanes, additions = probe.kernel, probe.kernel.warp_size, {}
+    thread = _along_x(kernel, ops.THREAD_IDX) if kernel.block[0] % lanes == 0 else None
+    for site in probe.sites():
+        if thread and site.loop and (row := _row_bytes(probe, site, site.loop)):
+            builder, counter = Builder(location=site.op.location), site.loop.regions[0].arguments[0]
+            lane = Expr(builder, builder.value(ops.LANE_ID))
+            first = Expr(builder, thread) - lane + lanes * -(-_ROW_BYTES_AHEAD // (row * lanes))
+            later = {thread: first.value, counter: constant(I64, 0)}
+            start = recomputed(builder, site.op.operands[0], later)
+            share = (Expr(builder, counter) * lanes + lane.resized(I64)) * RUN_BYTES
+            builder.effect(PREFETCH, builder.value(ops.OFFSET, start, share.value))
+            additions[site.op] = builder.region.ops
+    insert_before(kernel.body, additions)
+
+
+def _along_x(kernel: Kernel, opcode: ops.Opcode) -> Value | None:
+    found = (op for op in kernel.body.walk() if op.opcode is opcode and op.attribute == 0)
+    return next((op.result for op in found), None)
+
+
+def _row_bytes(probe: Probe, site: Site, loop: Op) -> int:
+    """Zero, unless the op is a run in short rows that lie end to end and are read once."""
+    if site.op.opcode not in (LOAD_RUN, STORE_RUN):
+        return 0
+    address = site.op.operands[0]
+    places, walked = probe.numbers(address), probe.passes(loop) * RUN_BYTES
+    if places is None or not all(probe.step(address, x) for x in (None, *site.loops)):
+        return 0
+    row = int(places[1] - places[0])
+    is_large = row * probe.kernel.threads * probe.blocks >= CACHED_BYTES
+    return row if is_large and walked <= row <= min(walked + CACHE_LINE, _MAX_SHORT_ROW) else 0

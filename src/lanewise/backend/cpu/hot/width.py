@@ -12,6 +12,7 @@ from __future__ import annotations
 from lanewise.analysis.known import Known
 from lanewise.backend.cpu.addresses import is_scattered
 from lanewise.backend.cpu.hot.probe import Probe, Site, work_by_loop
+from lanewise.backend.cpu.hot.runs import joinable
 from lanewise.backend.cpu.known import KnownOnCpu
 from lanewise.backend.llvm.host import Processor
 from lanewise.ir import ops
@@ -27,11 +28,14 @@ MAX_WIDTH = 128
 _CHAINS_IN_FLIGHT = 8
 """Independent vectors that keep the arithmetic units busy."""
 _MIN_PACKED_RUN = 4
+_CHOICES = (ops.SELECT, ops.FMIN, ops.FMAX)
 
 # In cycles for one thread.
 _SCALAR_OP, _SCALAR_COSTLY_OP, _SCALAR_MATH = 0.25, 4.0, 12.0
+_SCALAR_CHOICE = 2.0
+"""Between floats. It may become a branch, which the data may make hard to predict."""
 _SUM_LATENCY, _CHASE_LATENCY, _OVERLAPPED_PASSES = 4.0, 15.0, 32
-_LANE_ACCESS, _MASKED_LANE_ACCESS = 1.2, 2.5
+_ACCESS_IN_RUN, _LANE_ACCESS, _MASKED_LANE_ACCESS = 0.4, 1.2, 2.5
 
 
 def choose_width(kernel: Kernel, processor: Processor, probe: Probe) -> int:
@@ -46,10 +50,9 @@ def choose_width(kernel: Kernel, processor: Processor, probe: Probe) -> int:
     state = sum(max(x.type.size // 4, 1) for x in carried)
     if may_split and loop and state > processor.vector_registers and _has_runs(loop, known):
         return 1
-    if (
-        may_split
-        and sum(site.times * _scalar_gain(site, known, probe, lanes) for site in sites) > 0
-    ):
+    in_runs = joinable(known)
+    gains = (x.times * _scalar_gain(x, known, probe, lanes, x.op in in_runs) for x in sites)
+    if may_split and sum(gains) > 0:
         return 1
     width = kernel.warp_size
     if state and loop and not loop.has(Trait.WAITS_FOR_BLOCK):
@@ -57,6 +60,9 @@ def choose_width(kernel: Kernel, processor: Processor, probe: Probe) -> int:
         if known.uniformity.splits_warp(loop):
             # The more lanes there are, the longer they wait for the slowest.
             width = kernel.warp_size if loop.has(Trait.READS | Trait.WRITES) else 4 * lanes
+        elif not in_runs.isdisjoint(loop.regions[0].ops):
+            # Runs take four registers where an element would take one.
+            width = min(width, kernel.warp_size)
         width = max(width, 16 if may_split and state > _CHAINS_IN_FLIGHT else kernel.warp_size)
     elif kernel.block[0] < width:
         # Rows that are in one vector share their loads.
@@ -112,7 +118,7 @@ def _has_runs(loop: Op, known: Known) -> bool:
     return followed * _MIN_PACKED_RUN >= len(places) * (_MIN_PACKED_RUN - 1) > 0
 
 
-def _scalar_gain(site: Site, known: Known, probe: Probe, lanes: int) -> float:
+def _scalar_gain(site: Site, known: Known, probe: Probe, lanes: int, in_run: bool) -> float:
     """How many cycles fewer the op takes one thread when it runs alone."""
     op, spreads = site.op, known.uniformity
     if site.loop and op is site.loop.regions[0].ops[-1]:
@@ -121,12 +127,14 @@ def _scalar_gain(site: Site, known: Known, probe: Probe, lanes: int) -> float:
         return 0
     diverges = any(map(spreads.splits_warp, site.loops))
     if op.opcode.traits & (Trait.READS | Trait.WRITES) and _is_scattered(op, known):
-        return (_MASKED_LANE_ACCESS if diverges else _LANE_ACCESS) - _SCALAR_OP
+        whole = _ACCESS_IN_RUN if in_run else _LANE_ACCESS
+        return (_MASKED_LANE_ACCESS if diverges else whole) - _SCALAR_OP
     cost = _SCALAR_COSTLY_OP if op.opcode.costly else _SCALAR_OP
     cost = _SCALAR_MATH if op.opcode is ops.MATH else cost
     if not any(spreads[x].varying for x in (*op.operands, *op.results)):
         return -cost / 2  # Counters and addresses mostly fold into the instructions that use them.
-    return cost * (4 / lanes * (2 if diverges else 1) - 1)
+    alone = _SCALAR_CHOICE if op.opcode in _CHOICES and op.result.type.kind == "float" else cost
+    return cost * 4 / lanes * (2 if diverges else 1) - alone
 
 
 def _latency(loop: Op, probe: Probe) -> float:

@@ -17,7 +17,7 @@ from lanewise.frontend.python.promotion import BOOLEAN, FLOAT64, INT64
 from lanewise.frontend.python.terms import Array, Compound, Scalar, Term, boolean, number, scalar
 from lanewise.ir import ops
 from lanewise.ir.builder import loop_region
-from lanewise.ir.nodes import Value, constant
+from lanewise.ir.nodes import Value
 from lanewise.ir.ops import Opcode
 
 Step = Callable[[Scalar, Scalar], Scalar]
@@ -101,13 +101,12 @@ def extreme(opcodes: dict[str, Opcode], emit: Emitter, a: Scalar, b: Scalar) -> 
 
 
 def extreme_or_nan(opcodes: dict[str, Opcode], emit: Emitter, a: Scalar, b: Scalar) -> Scalar:
-    result = extreme(opcodes, emit, a, b)
-    value = result.value
-    for operand in (a, b):
-        if operand.dtype.kind == "f":
-            is_number = emit.value(ops.FEQ, operand.value, operand.value)
-            value = emit.select(is_number, value, constant(value.type, np.nan))
-    return Scalar(value, result.dtype)
+    dtype = promotion.common(a.dtype, b.dtype)
+    if dtype.kind != "f":
+        return extreme(opcodes, emit, a, b)
+    x, y = emit.cast(a, dtype), emit.cast(b, dtype)
+    is_better = emit.value(ops.FLT, *((x, y) if opcodes is GREATEST else (y, x)))
+    return Scalar(emit.select(emit.value(ops.FEQ, y, y), emit.select(is_better, y, x), y), dtype)
 
 
 def _best(emit: Emitter, sequence: Term, better: Step) -> Term:
