@@ -32,8 +32,8 @@ class IndexingCase(Case):
         columns, rows = (g * b for g, b in zip(self.grid, (*self.block, 1), strict=False))
         w, h = rng.choice([13, 24, 45, 64, 100]), rng.choice([9, 30, 70])
         shortfall = rng.choice([0, 0, 0, 0, 1]) if launch else 0
-        shape = threads + 1, rng.choice([8, 9, 12, 19, 40])
-        own = rng.integers(0, 99, shape, (np.int32, np.int64)[self.seed % 2])
+        shape = threads + 1, rng.choice([8, 9, 19, 21, 40])
+        own = rng.integers(0, 99, shape, ("i4", "i8", "i4", "u1", "i2")[self.seed % 5])
         other = (own * 7).astype(own.dtype if self.seed % 3 else np.int32)
         other = own if other.dtype == own.dtype and rng.random() < 0.2 else other
         return (

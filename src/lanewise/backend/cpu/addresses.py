@@ -37,11 +37,11 @@ class Piece(NamedTuple):
         """Whether each lane has an element of its own."""
         return len(set(self.places)) == len(self.places)
 
-    def lanes_by_place(self, nobody: int) -> Iterator[tuple[int, list[int]]]:
+    def lanes_by_place(self) -> Iterator[tuple[int, list[int | None]]]:
         """For each vector that covers some, its first place and whose its elements are."""
         owners, count = dict(zip(self.places, self.lanes, strict=True)), len(self.lanes)
         for first in range(0, max(self.places) + 1, count):
-            yield first, [owners.get(place, nobody) for place in range(first, first + count)]
+            yield first, [owners.get(place) for place in range(first, first + count)]
 
 
 def in_scratch(address: Value) -> bool:

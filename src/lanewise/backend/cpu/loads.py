@@ -15,11 +15,13 @@ from lanewise.backend.cpu.addresses import (
     run_length,
 )
 from lanewise.backend.cpu.lanes import Lanes
-from lanewise.backend.cpu.masking import by_fullness, can_mask, runs_of
+from lanewise.backend.cpu.masking import by_fullness, can_mask, mask_of, runs_of
 from lanewise.backend.cpu.wrapping import doubtful_indices, may_wrap, true_picker
 from lanewise.backend.llvm.arithmetic import element_of
 from lanewise.backend.llvm.writer import Operand, i64, literal
 from lanewise.ir.nodes import Op
+
+_SMALLEST_PAGE = 4096
 
 
 def emit_load(lanes: Lanes, op: Op) -> None:
@@ -58,8 +60,8 @@ def _load_vector(lanes: Lanes, op: Op) -> Operand:
     def masked() -> Operand:
         if pieces:
             return f.concatenate([_load_piece_masked(lanes, op, piece) for piece in pieces])
-        mask, runs = lanes.to_vector(lanes.active), runs_of(lanes, address, length)
-        return f.concatenate([f.masked_load(at, f.permute(mask, run), element) for at, run in runs])
+        runs = runs_of(lanes, address, length)
+        return f.concatenate([f.masked_load(at, mask_of(lanes, run), element) for at, run in runs])
 
     if (is_regular or pieces) and is_padded(address, spread):
         return f.freeze(for_everyone())
@@ -74,8 +76,17 @@ def _load_vector(lanes: Lanes, op: Op) -> Operand:
         lambda: f.store(result, for_everyone()),
         lambda: f.store(result, masked() if masks else _load_in_turn(lanes, op)),
         as_fast=masks and not pieces and (frame.processor.has_masks or not frame.is_hot),
+        harmless=(lambda: _is_in_one_page(lanes, op)) if spread.group == lanes.width else None,
     )
-    return f.load(element, result, lanes.width)
+    return f.freeze(f.load(element, result, lanes.width))
+
+
+def _is_in_one_page(lanes: Lanes, op: Op) -> Operand:
+    """Some lane is active, so that page can be read, even where it lies outside the array."""
+    f, offsets = lanes.f, lanes.spreads[op.operands[0]].offsets
+    lowest = lanes.scalar(op.operands[0], offsets.index(min(offsets)))
+    highest = f.binary("add", lowest, max(offsets) - min(offsets) + op.result.type.size - 1)
+    return f.compare("ult", f.binary("xor", lowest, highest), _SMALLEST_PAGE)
 
 
 def _load_each(lanes: Lanes, op: Op) -> Operand:
@@ -106,10 +117,10 @@ def _load_runs(lanes: Lanes, op: Op, length: int) -> Operand:
 
 def _load_piece_masked(lanes: Lanes, op: Op, piece: Piece) -> Operand:
     f, element = lanes.f, element_of(op.result.type)
-    start, mask = pointer_in(lanes, op.operands[0], piece.lowest), lanes.to_vector(lanes.active)
+    start = pointer_in(lanes, op.operands[0], piece.lowest)
     vectors = [
-        f.masked_load(f.index(start, element, first), f.permute(mask, order, mask.like(0)), element)
-        for first, order in piece.lanes_by_place(lanes.width)
+        f.masked_load(f.index(start, element, first), mask_of(lanes, owners), element)
+        for first, owners in piece.lanes_by_place()
     ]
     return f.permute(f.concatenate(vectors), piece.places)
 

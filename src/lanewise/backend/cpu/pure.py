@@ -84,11 +84,17 @@ def _in_32_bits(lanes: Lanes, op: Op) -> Operand:
 
 
 def _on_bits(lanes: Lanes, op: Op) -> Operand | None:
-    if op.opcode in (ops.AND, ops.OR, ops.XOR, ops.NOT):
-        return arithmetic.emit(lanes.f, op.opcode, [lanes.bits(x) for x in op.operands])
-    if op.opcode in (ops.LT, ops.EQ) and op.operands[0].type is not BOOL:
-        return _looked_up(lanes, op)
-    return None
+    """Without mask registers, LLVM builds a vector of truths bit by bit to compute on it."""
+    f = lanes.f
+    if op.operands[0].type is not BOOL:
+        return _looked_up(lanes, op) if op.opcode in (ops.LT, ops.EQ) else None
+    bits = [lanes.bits(x) for x in op.operands]
+    if op.opcode is ops.SELECT:
+        return f.binary("xor", f.binary("and", bits[0], f.binary("xor", *bits[1:])), bits[2])
+    if op.opcode is ops.EQ:
+        return f.invert(f.binary("xor", *bits))
+    is_logic = op.opcode in (ops.AND, ops.OR, ops.XOR, ops.NOT)
+    return arithmetic.emit(f, op.opcode, bits) if is_logic else None
 
 
 def _looked_up(lanes: Lanes, op: Op) -> Operand | None:

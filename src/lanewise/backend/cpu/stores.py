@@ -15,7 +15,7 @@ from lanewise.backend.cpu.addresses import (
     run_length,
 )
 from lanewise.backend.cpu.lanes import Lanes
-from lanewise.backend.cpu.masking import by_fullness, can_mask, runs_of
+from lanewise.backend.cpu.masking import by_fullness, can_mask, mask_of, runs_of
 from lanewise.backend.cpu.opcodes import STREAM
 from lanewise.backend.cpu.wrapping import doubtful_indices, may_wrap, true_picker
 from lanewise.backend.llvm.writer import Operand
@@ -55,9 +55,9 @@ def _store(lanes: Lanes, op: Op) -> None:
                 f.store(at, part)
 
     def masked() -> None:
-        vector, mask = lanes.vector(value), lanes.to_vector(lanes.active)
+        vector = lanes.vector(value)
         for at, run in runs_of(lanes, address, length):
-            _store_some(lanes, at, f.permute(mask, run), f.permute(vector, run), blends)
+            _store_some(lanes, at, mask_of(lanes, run), f.permute(vector, run), blends)
 
     has_masks = frame.processor.has_masks
     if spread.uniform and lanes.spreads[value].uniform:
@@ -68,9 +68,9 @@ def _store(lanes: Lanes, op: Op) -> None:
     elif length >= MIN_RUN:
         by_fullness(lanes, whole, lambda: _store_each(lanes, op))
     elif op in frame.busiest and (blends or has_masks) and (pieces := _separate_pieces(lanes, op)):
-        vector, mask = lanes.vector(value), lanes.to_vector(lanes.active)
+        vector = lanes.vector(value)
         for piece in pieces:
-            _store_piece(lanes, op, piece, vector, mask, blends)
+            _store_piece(lanes, op, piece, vector, blends)
     else:
         _store_each(lanes, op)
 
@@ -90,12 +90,11 @@ def _separate_pieces(lanes: Lanes, op: Op) -> list[Piece]:
     return pieces if all(piece.is_separate for piece in pieces) else []
 
 
-def _store_piece(
-    lanes: Lanes, op: Op, piece: Piece, vector: Operand, mask: Operand, blends: bool
-) -> None:
+def _store_piece(lanes: Lanes, op: Op, piece: Piece, vector: Operand, blends: bool) -> None:
     f, start = lanes.f, pointer_in(lanes, op.operands[0], piece.lowest)
-    for first, order in piece.lanes_by_place(lanes.width):
-        chosen, values = (f.permute(x, order, x.like(0)) for x in (mask, vector))
+    for first, owners in piece.lanes_by_place():
+        order = [lanes.width if lane is None else lane for lane in owners]
+        chosen, values = mask_of(lanes, owners), f.permute(vector, order, vector.like(0))
         _store_some(lanes, f.index(start, vector.element, first), chosen, values, blends)
 
 

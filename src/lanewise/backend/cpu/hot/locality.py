@@ -32,7 +32,7 @@ CACHED_BYTES = 1 << 20
 """What stays in a core's own caches."""
 STREAMED_BYTES = 16 << 20
 _MIN_PASSES = 8
-_MAX_SHORT_ROW, _ROW_BYTES_AHEAD = 2048, 8192
+_MAX_SHORT_ROW, _ROW_BYTES_AHEAD = 2048, 4096
 
 
 def _is_access(op: Op) -> bool:

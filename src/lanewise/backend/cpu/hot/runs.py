@@ -24,7 +24,7 @@ from lanewise.ir.types import GLOBAL, I64
 from lanewise.passes.editing import regions, rewrite, size
 from lanewise.passes.unroll import unrolled_by
 
-_MAX_UNROLLED_SIZE = 240
+_MAX_UNROLLED_SIZE = 320
 _MAX_SPAN = 400
 """In ops, between the first access of a run and the last."""
 _PASSABLE = (ops.LOAD, ops.STORE, ops.IF, ops.YIELD, LOAD_RUN, STORE_RUN, PREFETCH)
@@ -60,7 +60,6 @@ def _may_join(op: Op, known: Known) -> bool:
     return (
         op.opcode in (ops.LOAD, ops.STORE)
         and op.operands[0].type is GLOBAL
-        and op.moved.type.size in (4, 8)
         and is_scattered(known.uniformity, op)
     )
 

@@ -25,6 +25,7 @@ from lanewise.passes import tidy
 from lanewise.passes.editing import rewrite, run_all
 
 MAX_WIDTH = 128
+_WIDTH_FOR_RUNS = 16
 _CHAINS_IN_FLIGHT = 8
 """Independent vectors that keep the arithmetic units busy."""
 _MIN_PACKED_RUN = 4
@@ -55,13 +56,16 @@ def choose_width(kernel: Kernel, processor: Processor, probe: Probe) -> int:
     if may_split and sum(gains) > 0:
         return 1
     width = kernel.warp_size
-    if state and loop and not loop.has(Trait.WAITS_FOR_BLOCK):
+    if may_split and loop and not in_runs.isdisjoint(loop.regions[0].ops):
+        # Each lane takes a register for its address, and a line of the cache.
+        width = _WIDTH_FOR_RUNS
+    elif state and loop and not loop.has(Trait.WAITS_FOR_BLOCK):
         width = min(lanes << max(_CHAINS_IN_FLIGHT // state, 2).bit_length() - 1, MAX_WIDTH)
         if known.uniformity.splits_warp(loop):
             # The more lanes there are, the longer they wait for the slowest.
             width = kernel.warp_size if loop.has(Trait.READS | Trait.WRITES) else 4 * lanes
-        elif not in_runs.isdisjoint(loop.regions[0].ops):
-            # Runs take four registers where an element would take one.
+        elif not processor.has_masks and any(_splits(op, known) for op in loop.walk()):
+            # LLVM builds a mask that is wider than a register has bytes bit by bit.
             width = min(width, kernel.warp_size)
         width = max(width, 16 if may_split and state > _CHAINS_IN_FLIGHT else kernel.warp_size)
     elif kernel.block[0] < width:
@@ -70,6 +74,10 @@ def choose_width(kernel: Kernel, processor: Processor, probe: Probe) -> int:
     while width > kernel.warp_size and kernel.threads % width:
         width //= 2
     return width
+
+
+def _splits(op: Op, known: Known) -> bool:
+    return op.opcode is ops.IF and known.uniformity.splits_warp(op)
 
 
 def may_regroup(known: Known) -> bool:
