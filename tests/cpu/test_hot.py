@@ -1,5 +1,7 @@
 """Each of hot code's transformations, where it must act and where it must not."""
 
+import ctypes
+import mmap
 from contextlib import nullcontext
 
 import numpy as np
@@ -245,3 +247,21 @@ def test_rows_move_in_runs_unless_the_arrays_may_overlap(dtype):
         cuda.jit(smooth_rows)[40, 64](shared[:, :-1], shared[:, 1:])
     assert {"load_run", "store_run"}.isdisjoint(opcodes(made))
     np.testing.assert_allclose(shared[-1, 1:], 1.5 ** np.arange(19), 1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "stride"), [("u1", 1), ("f4", 1), ("f4", 3), ("f8", 2)])
+def test_a_partial_warp_reads_no_page_but_those_of_its_active_lanes(dtype, stride):
+    def copy(x, out):
+        i = cuda.grid(1)
+        if i >= 5 and (i - 5) * stride < len(x):
+            out[i] = x[(i - 5) * stride]
+
+    pages = np.frombuffer(mmap.mmap(-1, 3 * mmap.PAGESIZE), np.uint8).reshape(3, -1)
+    for page in pages[0], pages[2]:
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(page.ctypes.data), page.size, 0) == 0
+    x = pages[1].view(dtype)
+    x[:] = np.arange(len(x)) % 100
+    out = np.zeros(len(x[::stride]) + 5, dtype)
+    with heating():
+        cuda.jit(copy).forall(len(out), 64)(x, out)
+    np.testing.assert_array_equal(out[5:], x[::stride])

@@ -70,15 +70,16 @@ def _load_vector(lanes: Lanes, op: Op) -> Operand:
     # A mask has one bit for an element, so lanes that share one cannot be masked.
     apart = len(pieces[0].lanes) if pieces and all(x.is_separate for x in pieces) else 0
     masks = can_mask(lanes, apart if pieces else length, size)
+    may_read_all = spread.group == lanes.width and lanes.active is not lanes.everyone
     result = f.variable(literal(element, 0, lanes.width))
     by_fullness(
         lanes,
-        lambda: f.store(result, for_everyone()),
+        lambda: f.store(result, f.freeze(for_everyone()) if may_read_all else for_everyone()),
         lambda: f.store(result, masked() if masks else _load_in_turn(lanes, op)),
         as_fast=masks and not pieces and (frame.processor.has_masks or not frame.is_hot),
-        harmless=(lambda: _is_in_one_page(lanes, op)) if spread.group == lanes.width else None,
+        harmless=(lambda: _is_in_one_page(lanes, op)) if may_read_all else None,
     )
-    return f.freeze(f.load(element, result, lanes.width))
+    return f.load(element, result, lanes.width)
 
 
 def _is_in_one_page(lanes: Lanes, op: Op) -> Operand:
