@@ -41,7 +41,7 @@ class IndexingCase(Case):
             rng.integers(0, 256, (h - shortfall, w), np.uint8),
             np.sort(rng.integers(-2, TABLE // 2, threads + 1)).astype(np.int32),
             np.zeros(threads, np.int64),
-            np.zeros((threads, FIELDS), np.int32),
+            np.zeros((threads, FIELDS), ("i4", "u1", "f8")[self.seed % 3]),
             np.zeros((columns, rows), np.int32),
             np.zeros(1500, np.int32),
             own,
@@ -82,6 +82,9 @@ class _Writer:
             ["flat[i] = a"],
             [f"fields[i, {field}] = a + {field}" for field in range(FIELDS)],
             _under("if a & 1:", "fields[i, 1] = a"),
+            _under(
+                "if a % (t + (a << 33)) != 3:", *(f"fields[i, {x}] = a >> {x}" for x in (2, 0, 1))
+            ),
             ["plane[x, y] += a"],
             [f"cuda.atomic.{self.pick('add', 'max', 'xor')}(totals, (a * 41) % 1500, int32(a))"],
         )

@@ -265,3 +265,16 @@ def test_a_partial_warp_reads_no_page_but_those_of_its_active_lanes(dtype, strid
     with heating():
         cuda.jit(copy).forall(len(out), 64)(x, out)
     np.testing.assert_array_equal(out[5:], x[::stride])
+
+
+def test_stores_to_every_channel_of_a_pixel_are_joined():
+    def invert(image, out):
+        i = cuda.grid(1)
+        for channel in range(3):
+            out[i, 2 - channel] = 255 - image[i, channel]
+
+    image = np.random.default_rng(0).integers(0, 256, (N, 3), np.uint8)
+    launch, made = hot(invert, (40, 64), image, out := np.zeros_like(image))
+    assert "store" not in opcodes(made) and "store_run" in opcodes(made)
+    launch(image, out)
+    np.testing.assert_array_equal(out, 255 - image[:, ::-1])

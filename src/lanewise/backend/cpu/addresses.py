@@ -19,6 +19,7 @@ CACHE_LINE = 64
 MIN_RUN = 4
 """Fewer consecutive lanes are not worth a vector access."""
 _MAX_DENSE_STRIDE = 4
+_MAX_RECORD = 8
 
 
 class Piece(NamedTuple):
@@ -73,6 +74,13 @@ def run_length(spread: Spread, size: int) -> int:
     ):
         length //= 2
     return length
+
+
+def record_bytes(spread: Spread, size: int) -> int:
+    """The distance between neighbouring lanes, if that is always the same few elements, or zero."""
+    stride = spread.offsets[1] - spread.offsets[0] if spread.group >= MIN_RUN else 0
+    is_short = stride % size == 0 and 1 < stride // size <= _MAX_RECORD
+    return stride if is_short and run_length(spread, stride) == spread.group else 0
 
 
 def has_few_runs(spread: Spread, size: int) -> bool:

@@ -163,6 +163,11 @@ class Lanes:
     def to_bits(self, vector: Operand) -> Operand:
         return self.f.cast("bitcast", vector, self.everyone.element, 0)
 
+    def blend(self, chosen: Operand, bits: Operand, others: Operand) -> Operand:
+        """Spelled with `or`, this would become a choice between vectors of truths."""
+        f = self.f
+        return f.binary("xor", f.binary("and", chosen, f.binary("xor", bits, others)), others)
+
     def among_active(self, bits: Operand) -> Operand:
         return bits if self.active is self.everyone else self.f.binary("and", self.active, bits)
 

@@ -38,4 +38,5 @@ TALLY = replace(ops.ATOMIC, name="tally", result="")
 RUN_BYTES = 16
 LOAD_RUN = replace(ops.LOAD, name="load_run")
 STORE_RUN = replace(ops.STORE, name="store_run")
-"""Each lane moves so many bytes at its address, as several results or operands of one type."""
+"""Each lane moves consecutive elements, as several results or operands. They make `RUN_BYTES`,
+or in a store may reach just to the next lane's."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from lanewise.analysis.negative_indices import sign_tested
+from lanewise.analysis.ranges import Ranges
 from lanewise.backend.cpu.lanes import Lanes, Parts
 from lanewise.backend.cpu.through_doubles import emulated
 from lanewise.backend.llvm import arithmetic
@@ -25,6 +26,12 @@ def emit_pure(lanes: Lanes, op: Op) -> Parts:
         return [bits]
     vector = _in_all_lanes(lanes, op)
     return [lanes.to_bits(vector) if op.result.type is BOOL else vector]
+
+
+def is_lane_by_lane(op: Op, ranges: Ranges) -> bool:
+    """No vector unit divides integers of 64 bits."""
+    is_wide = op.opcode in ops.DIVISIONS and not all(ranges[x].fits(I32) for x in op.operands)
+    return is_wide and op.operands[1].number is None
 
 
 def _position(lanes: Lanes, op: Op, lane: Operand) -> Operand:
@@ -66,6 +73,9 @@ def _in_all_lanes(lanes: Lanes, op: Op) -> Operand:
         if all(map(lanes.fits_32_bits, integers)):
             narrow = _in_32_bits(lanes, op)
             return f.resize(narrow, element, signed=True) if op.result.type is I64 else narrow
+    if is_lane_by_lane(op, lanes.spreads.ranges) and lanes.active is not lanes.everyone:
+        pickers, opcode = [lanes.picker(operand) for operand in op.operands], _opcode(lanes, op)
+        return lanes.gather(element, lambda n: arithmetic.emit(f, opcode, [x(n) for x in pickers]))
     operands = [lanes.vector(operand) for operand in op.operands]
     if result := emulated(lanes, op, operands):
         return result
@@ -90,7 +100,7 @@ def _on_bits(lanes: Lanes, op: Op) -> Operand | None:
         return _looked_up(lanes, op) if op.opcode in (ops.LT, ops.EQ) else None
     bits = [lanes.bits(x) for x in op.operands]
     if op.opcode is ops.SELECT:
-        return f.binary("xor", f.binary("and", bits[0], f.binary("xor", *bits[1:])), bits[2])
+        return lanes.blend(*bits)
     if op.opcode is ops.EQ:
         return f.invert(f.binary("xor", *bits))
     is_logic = op.opcode in (ops.AND, ops.OR, ops.XOR, ops.NOT)

@@ -6,11 +6,17 @@ instructions that going element by element does.
 
 from __future__ import annotations
 
+from lanewise.backend.cpu.addresses import layout_of, record_bytes
 from lanewise.backend.cpu.lanes import Lanes
 from lanewise.backend.cpu.masking import by_fullness
+from lanewise.backend.cpu.opcodes import RUN_BYTES
 from lanewise.backend.llvm.arithmetic import element_of
 from lanewise.backend.llvm.writer import Function, Operand, i64
-from lanewise.ir.nodes import Op
+from lanewise.ir.nodes import Op, Value
+
+
+def elements_of(access: Op) -> list[Value]:
+    return access.results or access.operands[1:]
 
 
 def emit_load_run(lanes: Lanes, op: Op) -> None:
@@ -40,8 +46,17 @@ def emit_load_run(lanes: Lanes, op: Op) -> None:
 def emit_store_run(lanes: Lanes, op: Op) -> None:
     f, (address, *values) = lanes.f, op.operands
     pick, length = lanes.picker(address), len(values)
+    spread, size = layout_of(lanes.spreads, op)
 
-    def for_everyone() -> None:
+    def interleaved() -> None:
+        vectors = [lanes.vector(value) for value in values]
+        count = min(lanes.frame.processor.vector_bytes // size, spread.group)
+        order = [n * count + lane for lane in range(count) for n in range(length)]
+        for first in range(0, lanes.width, count):
+            parts = f.concatenate([f.permute(x, range(first, first + count)) for x in vectors])
+            f.store(f.pointer(pick(i64(first))), f.permute(parts, order))
+
+    def transposed() -> None:
         vectors = [lanes.vector(value) for value in values]
         for rows in _registers(lanes, op):
             own = range(rows[0].start, rows[0].stop)
@@ -54,14 +69,21 @@ def emit_store_run(lanes: Lanes, op: Op) -> None:
     def in_turn() -> None:
         pickers = [lanes.picker(value) for value in values]
         with lanes.each_lane() as lane:
-            f.store(f.pointer(pick(lane)), f.pack([each(lane) for each in pickers]))
+            start = f.pointer(pick(lane))
+            for place, value in enumerate(each(lane) for each in pickers):
+                f.store(f.index(start, value.element, place), value)
 
-    by_fullness(lanes, for_everyone, in_turn)
+    if record_bytes(spread, size) == length * size:
+        by_fullness(lanes, interleaved, in_turn)
+    elif length * size == RUN_BYTES:
+        by_fullness(lanes, transposed, in_turn)
+    else:
+        in_turn()
 
 
 def _registers(lanes: Lanes, op: Op) -> list[list[range]]:
     """For each register's worth of lanes, those whose runs lie side by side in one register."""
-    length = len(op.results or op.operands[1:])
+    length = len(elements_of(op))
     count = min(lanes.frame.processor.vector_bytes // op.moved.type.size, lanes.width)
     firsts = range(0, lanes.width, count)
     return [[range(first + n, first + count, length) for n in range(length)] for first in firsts]

@@ -58,10 +58,7 @@ class Variable:
             self.write([lanes.scalar(source, lane) for lane in firsts])
         elif source.type is BOOL:
             new = lanes.bits(source)
-            if where is not None:
-                kept = f.binary("and", self.read()[0], f.invert(where))
-                new = f.binary("or", kept, f.binary("and", new, where))
-            self.write([new])
+            self.write([lanes.blend(where, new, self.read()[0]) if where else new])
         else:
             new = lanes.vector(source)
             self.write([f.select(lanes.to_vector(where), new, self.read()[0]) if where else new])

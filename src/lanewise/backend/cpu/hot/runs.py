@@ -1,4 +1,4 @@
-"""Joins a thread's accesses to neighbouring elements, where its lanes lie far apart.
+"""Joins a thread's accesses to neighbouring elements, where its lanes lie apart.
 
 That is a thread with a row or a record of its own. A loop along the row is unrolled first.
 
@@ -14,8 +14,9 @@ from collections.abc import Container, Iterator
 from lanewise.analysis.known import Known
 from lanewise.analysis.lines import Form, along
 from lanewise.analysis.polynomial import Polynomial
-from lanewise.backend.cpu.addresses import is_scattered
+from lanewise.backend.cpu.addresses import is_scattered, layout_of, record_bytes
 from lanewise.backend.cpu.opcodes import LOAD_RUN, PREFETCH, RUN_BYTES, STORE_RUN
+from lanewise.backend.cpu.runs import elements_of
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
 from lanewise.ir.nodes import Kernel, Op, Region, Value, constant
@@ -56,12 +57,12 @@ def join_runs(known: Known, busiest: Container[Op]) -> None:
             _join(region, run, known)
 
 
-def _may_join(op: Op, known: Known) -> bool:
-    return (
-        op.opcode in (ops.LOAD, ops.STORE)
-        and op.operands[0].type is GLOBAL
-        and is_scattered(known.uniformity, op)
-    )
+def _run_bytes(op: Op, known: Known) -> int:
+    """Of a run that is worth making with this op, or zero."""
+    if op.opcode not in (ops.LOAD, ops.STORE) or op.operands[0].type is not GLOBAL:
+        return 0
+    record = record_bytes(*layout_of(known.uniformity, op)) if op.opcode is ops.STORE else 0
+    return record or RUN_BYTES * is_scattered(known.uniformity, op)
 
 
 def _is_passable(op: Op) -> bool:
@@ -86,7 +87,7 @@ def _along_rows(loop: Op, known: Known) -> list[Op]:
         line = root not in inside and along(offset, body.arguments[0], inside)
         return bool(line and abs(line.step.number or 0) == op.moved.type.size)
 
-    found = [op for op in body.ops if _may_join(op, known) and goes_to_the_next(op)]
+    found = [op for op in body.ops if _run_bytes(op, known) == RUN_BYTES and goes_to_the_next(op)]
     return found if found and _copies(found) * size(loop) <= _MAX_UNROLLED_SIZE else []
 
 
@@ -100,13 +101,13 @@ def _runs(region: Region, known: Known) -> Iterator[list[Op]]:
     for op in region.ops:
         if not _is_passable(op):
             families.clear()
-        elif _may_join(op, known):
+        elif reach := _run_bytes(op, known):
             (root, offset), step = _place(op, known), op.moved.type.size
             family = families[op.opcode, op.moved.type, root, offset.variable_part]
             family[offset.constant] = op
-            for first in range(offset.constant, offset.constant - RUN_BYTES, -step):
-                if all(at in family for at in range(first, first + RUN_BYTES, step)):
-                    yield [family.pop(at) for at in range(first, first + RUN_BYTES, step)]
+            for first in range(offset.constant, offset.constant - reach, -step):
+                if all(at in family for at in range(first, first + reach, step)):
+                    yield [family.pop(at) for at in range(first, first + reach, step)]
                     break
 
 
@@ -144,5 +145,5 @@ def _collide(access: Op, other: Op, known: Known) -> bool:
     gap = (other_offset - offset).wrapped(I64).number if root is other_root else None
     if gap is None:
         return known.aliasing.may_overlap(root, other_root)
-    reach = RUN_BYTES if other.opcode in (LOAD_RUN, STORE_RUN) else other.moved.type.size
+    reach = len(elements_of(other)) * other.moved.type.size
     return -reach < gap < access.moved.type.size

@@ -14,6 +14,7 @@ from lanewise.backend.cpu.addresses import is_scattered
 from lanewise.backend.cpu.hot.probe import Probe, Site, work_by_loop
 from lanewise.backend.cpu.hot.runs import joinable
 from lanewise.backend.cpu.known import KnownOnCpu
+from lanewise.backend.cpu.pure import is_lane_by_lane
 from lanewise.backend.llvm.host import Processor
 from lanewise.ir import ops
 from lanewise.ir.builder import Builder
@@ -141,6 +142,8 @@ def _scalar_gain(site: Site, known: Known, probe: Probe, lanes: int, in_run: boo
     cost = _SCALAR_MATH if op.opcode is ops.MATH else cost
     if not any(spreads[x].varying for x in (*op.operands, *op.results)):
         return -cost / 2  # Counters and addresses mostly fold into the instructions that use them.
+    if is_lane_by_lane(op, known.ranges):
+        return _MASKED_LANE_ACCESS * len(op.operands) if diverges else 0
     alone = _SCALAR_CHOICE if op.opcode in _CHOICES and op.result.type.kind == "float" else cost
     return cost * 4 / lanes * (2 if diverges else 1) - alone
 
