@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 from lanewise.errors import Location
 from lanewise.explain import source
-from lanewise.explain.estimate import DIVISIONS
 from lanewise.explain.evidence import Evidence, State, cost
 from lanewise.explain.profile import Sample
 from lanewise.explain.reports import Note
@@ -67,7 +66,7 @@ def divisions(e: Evidence) -> Iterator[Note]:
     # The back end multiplies by the reciprocal of a divisor that the launch gives.
     varying = {
         op.location
-        for op in e.after.having(*DIVISIONS)
+        for op in e.after.having(*ops.DIVISIONS)
         if e.ours.counted or not known[op.operands[1]].same_in_block
     }
     for location, samples in dividing.by_line.items():

@@ -26,7 +26,6 @@ _UNKNOWN_PASSES, _MOST_PASSES = 16, 256
 _UNTAKEN = 0.02
 """How often an arm runs that no lane of this block takes."""
 _MATH_INSTRUCTIONS = 25
-DIVISIONS = (ops.FLOORDIV, ops.FLOORMOD, ops.SDIV, ops.SREM, ops.UDIV, ops.UREM)
 _FREE = (ops.COPY, ops.BITCAST, ops.TRUNC, ops.YIELD, ops.CHECK)
 _BY_SPACE = {SHARED: Cost.SHARED, LOCAL: Cost.LOCAL, CONSTANT: Cost.CONSTANT}
 
@@ -40,7 +39,7 @@ def cost_of(op: Op) -> Cost:
     type = op.operands[-1].type if op.operands and op.opcode.pure else None
     if type is None or op.opcode is ops.SELECT:
         return Cost.SIMPLE
-    if op.opcode in DIVISIONS:
+    if op.opcode in ops.DIVISIONS:
         if op.operands[1].number is not None:
             return Cost.CONSTANT_DIVISION
         return Cost.WIDE_DIVISION if type.bits == 64 else Cost.DIVISION

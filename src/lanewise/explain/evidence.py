@@ -47,13 +47,8 @@ class State(Known):
         for op in self.kernel.body.walk():
             if op.opcode.pure:
                 inputs[op.result] = op.operands
-            for region in op.regions:
-                carried = region.arguments[1:]
-                flows = [(op.results, x.operands[1:]) for x in region.breaks]
-                flows += [(op.results, region.yielded), (carried, region.yielded)]
-                for targets, values in *flows, (carried, op.operands[1:]), (op.results, carried):
-                    for target, value in zip(targets, values, strict=False):
-                        inputs[target].append(value)
+            for target, value in op.flows():
+                inputs[target].append(value)
         return inputs
 
     def feeding(self, values: Iterable[Value]) -> list[Op]:

@@ -12,7 +12,6 @@ from lanewise.errors import Location
 from lanewise.explain import source
 from lanewise.explain.costs import seed_clause, wraparounds
 from lanewise.explain.counters import width_of
-from lanewise.explain.estimate import DIVISIONS
 from lanewise.explain.evidence import Evidence, fix
 from lanewise.explain.memory_costs import array_name, moving_accesses
 from lanewise.explain.reports import Note
@@ -211,11 +210,11 @@ def small_divisions(e: Evidence) -> Iterator[Note]:
     ranges = e.after.ranges
     large = {
         op.location
-        for op in e.after.having(*DIVISIONS)
+        for op in e.after.having(*ops.DIVISIONS)
         if not all(ranges[x].within(_UNSIGNED_32) for x in op.operands)
     }
     large |= {Location(x.file, x.line) for x in e.subject.remarks if x.kind == "division"}
-    for op in e.before.having(*DIVISIONS):
+    for op in e.before.having(*ops.DIVISIONS):
         is_written = re.search("[/%]|divmod", source.code_at(op.location))
         is_shift = op.operands[1].number is not None and op.operands[1].number.bit_count() == 1
         if op.location in large or op.result.type.bits < 64 or is_shift or not is_written:
