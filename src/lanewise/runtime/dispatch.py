@@ -169,6 +169,10 @@ class Launch:
     def geometry(self) -> Geometry:
         return self._geometry
 
+    # By Numba's names.
+    griddim = property(lambda self: self._geometry.grid)
+    blockdim = property(lambda self: self._geometry.block)
+
     def __call__(self, *arguments: Any) -> None:
         options, variants, config = self._bound
         given = arguments + self._dispatcher.implicit
