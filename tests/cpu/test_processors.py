@@ -1,13 +1,16 @@
 """General and hot code compile for processors other than this one. Nothing here runs it."""
 
+import platform
 import re
 import struct
 
+import numpy as np
 import pytest
 from cpu.heating import heating
 
 from benchmarks.workloads import ALL_CASES, kernel_of
-from lanewise.backend.cpu import compile_for_cpu, copy_of
+from lanewise import CompileError, cuda
+from lanewise.backend.cpu import code, compile_for_cpu, copy_of
 from lanewise.backend.cpu.hot import compile_hot
 from lanewise.backend.llvm.host import Processor
 
@@ -32,3 +35,17 @@ def test_code_compiles_for_each_processor(name):
             machine = struct.unpack_from("<H", tier.binary, 18)[0]
             assert machine == (62 if processor.triple == X86 else 183)
             assert name != "dot_product" or re.search(pattern, tier.assembly())
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="only its prologues are read")
+def test_code_that_would_overflow_the_stack_is_refused(monkeypatch):
+    def gather(x, out):
+        i = cuda.grid(1)
+        out[i] = x[x[x[i]]]
+
+    monkeypatch.setattr(code, "_MAX_QUICK_TEXT", 0)
+    x, out = np.zeros((2, 32), np.int64)
+    cuda.jit(gather)[1, 32](x, out)
+    monkeypatch.setattr(code, "MAX_FRAME_BYTES", 1024)
+    with pytest.raises(CompileError, match="too long for the CPU"):
+        cuda.jit(gather)[1, 32](x, out)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from lanewise.backend.cpu.blocks import emit_blocks
@@ -18,9 +19,12 @@ from lanewise.ir.nodes import Kernel, Op
 from lanewise.passes import tidy
 
 # In bytes of LLVM IR. Past the first, LLVM's time is no longer linear unless it optimizes nothing.
-# Its stack frames are then up to a seventh of the text, and a thread's stack has 8 MiB.
 _MAX_QUICK_TEXT = 400_000
 _MAX_TEXT = 40_000_000
+# Each value may then have a place of its own on the stack, of which a thread has 8 MiB.
+MAX_FRAME_BYTES = 6 << 20
+_X86_PROLOGUE = re.compile(rb"(?s)\x48\x83\xe4[\xc0\xe0]\x48\x81\xec(....)")
+"""`and rsp, -alignment` and `sub rsp, size`. LLVM tells a frame's size in no other way."""
 
 
 @dataclass(frozen=True)
@@ -55,8 +59,14 @@ def generate(known: KnownOnCpu, plan: Plan, sites: list[Op]) -> MachineCode:
     scratch_bytes = frame.finish()
     text = str(frame.f.module)
     if len(text) > _MAX_TEXT:
-        raise CompileError("the kernel is too long for the CPU", "Split it, or unroll it less.")
+        raise _too_long()
     if plan.effort is Effort.QUICK and len(text) > _MAX_QUICK_TEXT:
         plan = plan._replace(effort=Effort.NONE)
     binary = host.object_code(text, plan.processor, plan.effort)
+    if any(int.from_bytes(x, "little") > MAX_FRAME_BYTES for x in _X86_PROLOGUE.findall(binary)):
+        raise _too_long()
     return MachineCode(text, plan, binary, entry, scratch_bytes)
+
+
+def _too_long() -> CompileError:
+    return CompileError("the kernel is too long for the CPU", "Split it, or unroll it less.")

@@ -12,7 +12,7 @@ from lanewise.ir.arithmetic import Array
 from lanewise.ir.signature import address_of
 from lanewise.ir.types import Type
 
-_OFFSET_BITS = 48
+_OFFSET_BITS = 40
 _POISON = 0xCD
 
 
