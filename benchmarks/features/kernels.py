@@ -188,6 +188,44 @@ def wide_conversions(i, x, y):
     y[i] = int(x[i] * 1e12) + round(x[i])
 
 
+@feature(
+    integers("u1", 48, out="i4"),
+    "unsigned char -> int",
+    "int s = 0; for (int k = 0; k < 48; k++) s += x[i * 48 + k] > 100; y[i] = s;",
+)
+def byte_rows(i, x, y):
+    count = 0
+    for k in range(x.shape[1]):
+        count += x[i, k] > 100
+    y[i] = count
+
+
+@feature(
+    reals("f4", out="u1"),
+    "float -> unsigned char",
+    "bool on = false; for (int k = 1; k < 40; k++) if (x[i] * 3 > k && sqrtf(x[i] * k) < 5)"
+    " on = !on; y[i] = on;",
+)
+def flags(i, x, y):
+    on = False
+    for k in range(1, 40):
+        if x[i] * float32(3) > k and math.sqrt(x[i] * float32(k)) < 5:
+            on = not on
+    y[i] = on
+
+
+@feature(
+    integers("i2", out="i4"),
+    "short -> int",
+    "long d = 2; while (d * d <= x[i] && x[i] % d) d++; y[i] = d;",
+)
+def trial_division(i, x, y):
+    d = 2
+    while d * d <= x[i] and x[i] % d:
+        d += 1
+    y[i] = d
+
+
 IN_C = f"""
 #include <cuComplex.h>
 struct Particle {{ float x, y, mass; int kind, age; }};
