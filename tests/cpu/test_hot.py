@@ -232,7 +232,9 @@ def smooth_rows(x, out):
 
 
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_rows_move_in_runs_unless_the_arrays_may_overlap(dtype):
+def test_rows_move_in_runs_unless_the_arrays_may_overlap(dtype, monkeypatch):
+    # With narrow vectors, one thread at a time would be chosen.
+    monkeypatch.setattr("lanewise.backend.cpu.hot.choose_width", lambda *_: 16)
     x = np.random.default_rng(0).integers(0, 4, (N, 19)).astype(dtype)
     wanted, out = x.copy(), np.zeros_like(x)
     for k in range(1, 19):
