@@ -65,6 +65,13 @@ class Polynomials:
             )
         return self._wrapping[value]
 
+    def address(self, pointer: Value) -> tuple[Value, Form]:
+        """A pointer that is no `offset`, and how many bytes this one is past it."""
+        total: Form = Polynomial()
+        while parts := pointer.made_by(ops.OFFSET):
+            pointer, total = parts[0], total + self[parts[1]]
+        return pointer, total
+
     def line(self, value: Value, index: Value, inside: set[Value]) -> Line | None:
         """For a value that depends on no other value of a loop than its `index`."""
         if value not in inside:

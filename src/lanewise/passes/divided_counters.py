@@ -76,7 +76,7 @@ def factor_divisors(kernel: Kernel, known: Known) -> bool:
 
 
 def _has_divisions(known: Known) -> bool:
-    return any(known.by_opcode[opcode] for opcode in ops.QUOTIENTS + ops.REMAINDERS)
+    return any(known.by_opcode[opcode] for opcode in ops.DIVISIONS)
 
 
 def _are_small(values: list[Value], known: Known) -> bool:
@@ -96,7 +96,7 @@ def _divisions(loop: Op, known: Known, of_any_sign: bool = False) -> list[Op]:
             return False
         return known.most_passes(loop) <= 2**bits and known.uniformity[divisor].uniform
 
-    found = [op for op in loop.walk() if op.opcode in ops.QUOTIENTS + ops.REMAINDERS]
+    found = [op for op in loop.walk() if op.opcode in ops.DIVISIONS]
     if not found or not is_plain(loop) or size(loop) > MAX_SIZE:
         return []
     found = list(filter(divides_the_pass, found))

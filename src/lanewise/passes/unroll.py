@@ -17,7 +17,7 @@ from lanewise.ir.nodes import Kernel, Op, Region, Value, constant, leaves
 from lanewise.ir.ops import Trait
 from lanewise.ir.polling import sources
 from lanewise.ir.types import I64, LOCAL
-from lanewise.passes.editing import rewrite, size
+from lanewise.passes.editing import copy_pass, rewrite, size
 
 # In ops after unrolling. An array in registers is worth far more code than a saved loop counter.
 MAX_SIZE = 96
@@ -148,11 +148,8 @@ def _rounds(
 def _passes(
     builder: Builder, loop: Op, first: Value, copies: int, carried: list[Value]
 ) -> list[Value]:
-    body = loop.regions[0]
     for copy in range(copies):
         number = builder.value(ops.ADD, first, constant(I64, copy))
-        renamed = dict(zip(body.arguments, [number, *carried], strict=True))
-        for op in body.ops[:-1]:
-            builder.copy(op, renamed)
-        carried = [renamed.get(value, value) for value in body.yielded]
+        renamed = dict(zip(loop.regions[0].arguments, [number, *carried], strict=True))
+        carried = copy_pass(builder, loop, renamed)
     return carried

@@ -125,15 +125,14 @@ def pointer_in(lanes: Lanes, address: Value, lane: int) -> Operand:
 def _multiplied_out(lanes: Lanes, address: Value, lane: int) -> Operand | None:
     """Spells one group's row `y + 1` just as the next group's row `y`, so LLVM loads it once."""
     terms: dict[tuple[Operand, ...], int] = {}
-    while parts := address.made_by(ops.OFFSET):
-        address, offset = parts
-        for monomial, factor in lanes.polynomials[offset].terms.items():
-            products = _products(lanes, monomial, lane)
-            if products is None:
-                return None
-            for names, times in products:
-                terms[names] = terms.get(names, 0) + factor * times
-    f, total = lanes.f, lanes.scalar(address, lane)
+    root, offset = lanes.polynomials.address(address)
+    for monomial, factor in offset.terms.items():
+        products = _products(lanes, monomial, lane)
+        if products is None:
+            return None
+        for names, times in products:
+            terms[names] = terms.get(names, 0) + factor * times
+    f, total = lanes.f, lanes.scalar(root, lane)
     for names, factor in sorted(terms.items(), reverse=True):
         term = i64(factor)
         for name in names:

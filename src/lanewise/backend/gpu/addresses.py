@@ -135,9 +135,7 @@ class _Chooser:
     # What an address is
 
     def place(self, pointer: Value) -> _Place:
-        offset: Form = Polynomial()
-        while parts := pointer.made_by(ops.OFFSET):
-            pointer, offset = parts[0], offset + self.polynomials[parts[1]]
+        pointer, offset = self.polynomials.address(pointer)
         factors = (factor for _, factor in offset.variable_part)
         scale, displacement = math.gcd(_MAX_SCALE, *factors), offset.constant
         index = (offset - displacement) // scale

@@ -18,6 +18,7 @@ from lanewise.ir.nodes import FALSE, TRUE, Kernel, Op, Region, Value, constant
 from lanewise.ir.ops import Opcode, Vouched
 from lanewise.ir.signature import Argument, ScalarArgument
 from lanewise.ir.types import GLOBAL, I32, I64, Type
+from lanewise.passes.editing import regions
 from lanewise.passes.launch_facts import leaves
 
 
@@ -34,7 +35,7 @@ class Probes:
         self.kernel = kernel
         self.own = list(kernel.body.walk())
         """The ops that were there before any probe."""
-        self.regions = [kernel.body, *(inner for op in self.own for inner in op.regions)]
+        self.regions = list(regions(kernel.body))
         self.sites = [Site(Event.ORIGIN, NOWHERE, "")]
         self._numbers: dict[Site, int] = {}
         self.builder = Builder()

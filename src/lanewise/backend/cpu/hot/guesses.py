@@ -121,7 +121,7 @@ _RULES: dict[ops.Opcode, Callable[..., Value | None]] = {
     **dict.fromkeys((ops.LT, ops.ULT), _less),
     **dict.fromkeys((ops.MIN, ops.MAX, ops.UMIN, ops.UMAX), _extreme),
     **dict.fromkeys((ops.ASHR, ops.LSHR), _shift),
-    **dict.fromkeys(ops.QUOTIENTS + ops.REMAINDERS, _division),
+    **dict.fromkeys(ops.DIVISIONS, _division),
     ops.EQ: _equal,
     ops.OR: _or,
     ops.AND: _mask,

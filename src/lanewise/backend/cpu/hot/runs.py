@@ -13,7 +13,6 @@ from collections.abc import Container, Iterator
 
 from lanewise.analysis.known import Known
 from lanewise.analysis.lines import Form, along
-from lanewise.analysis.polynomial import Polynomial
 from lanewise.backend.cpu.addresses import is_scattered, layout_of, record_bytes
 from lanewise.backend.cpu.opcodes import LOAD_RUN, PREFETCH, RUN_BYTES, STORE_RUN
 from lanewise.backend.cpu.runs import elements_of
@@ -70,10 +69,8 @@ def _is_passable(op: Op) -> bool:
 
 
 def _place(access: Op, known: Known) -> tuple[Value, Form]:
-    pointer, total = access.operands[0], Polynomial[Value]()
-    while parts := pointer.made_by(ops.OFFSET):
-        pointer, total = parts[0], total + known.polynomials[parts[1]]
-    return pointer, total.wrapped(I64)
+    root, offset = known.polynomials.address(access.operands[0])
+    return root, offset.wrapped(I64)
 
 
 def _along_rows(loop: Op, known: Known) -> list[Op]:

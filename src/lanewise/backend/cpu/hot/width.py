@@ -52,12 +52,12 @@ def choose_width(kernel: Kernel, processor: Processor, probe: Probe) -> int:
     state = sum(max(x.type.size // 4, 1) for x in carried)
     if may_split and loop and state > processor.vector_registers and _has_runs(loop, known):
         return 1
-    in_runs = joinable(known)
+    in_runs = joinable(known) if may_split else set()
     gains = (x.times * _scalar_gain(x, known, probe, lanes, x.op in in_runs) for x in sites)
     if may_split and sum(gains) > 0:
         return 1
     width = kernel.warp_size
-    if may_split and loop and not in_runs.isdisjoint(loop.regions[0].ops):
+    if loop and not in_runs.isdisjoint(loop.regions[0].ops):
         # Each lane takes a register for its address, and a line of the cache.
         width = _WIDTH_FOR_RUNS
     elif state and loop and not loop.has(Trait.WAITS_FOR_BLOCK):
