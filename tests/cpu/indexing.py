@@ -12,6 +12,7 @@ from property.generator import Case
 
 BLOCKS = [(64,), (32,), (40,), (128,), (16, 8), (8, 8), (32, 2), (4, 16)]
 TABLE, FIELDS = 700, 3
+VOTE = "a += warp.sum(a & 3)"
 
 _HEAD = """\
 def generated(table, image, starts, flat, fields, plane, totals, own, other, n, w, h, r):
@@ -114,13 +115,13 @@ class _Writer:
                 [f"{target} += {source}"],
                 _under("if a & 2:", f"{target} = a"),
             )
-        return lines
+        return lines + self.pick(*[[]] * 5, [VOTE])
 
     def row(self):
         count = self.pick("own.shape[1] - 1", "own.shape[1] - 1", "r + 4", "w // 6", "t & 7")
         places = ["k"] * 4 + ["k + 1", f"({count}) - k"]
         loop = _under(f"for k in range({count}):", *self.cells(lambda: self.pick(*places)))
-        return self.pick(loop, loop, _under("if t % 40 < 37:", *loop))
+        return self.pick(loop, loop, _under("if t % 40 < 37:", *loop, self.pick(VOTE, "pass")))
 
     def record(self):
         first, start = self.pick(0, 1, 3), self.pick("starts[i] & 255", "t * 5", "a & 255")
